@@ -49,6 +49,20 @@ built_in_codes! {
     TOOL_FAILED_PERMANENT,
     /// The attempt ran into its time limit.
     TIMEOUT,
+    /// The model is unknown or retired.
+    MODEL_UNAVAILABLE,
+    /// The provider rejects the conversation's history.
+    CONVERSATION_BROKEN,
+    /// A signal that recoup did not send ended the attempt.
+    KILLED,
+    /// The agent repeats the same calls with the same results.
+    LOOPING,
+    /// The agent exited 0, but its own record says that it did not finish.
+    INCOMPLETE,
+    /// The user's own limit on turns, tokens or money was reached.
+    CAP_REACHED,
+    /// The provider or the model refused on grounds of safety.
+    CONTENT_REFUSED,
 }
 
 impl Code {
