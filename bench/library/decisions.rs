@@ -14,8 +14,8 @@ use crate::timing::per_call;
 fn decide(assessment: &Assessment, attempts: u32, seed: u64) -> u64 {
     let decision = assessment.decide(History {
         attempts,
-        elapsed: Duration::ZERO,
         seed,
+        ..History::default()
     });
     assert!(decision.fault.is_none(), "{decision:?}");
     decision.delay.as_millis() as u64

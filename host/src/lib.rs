@@ -72,8 +72,8 @@ pub use reconcile::{MAX_ARTIFACT_MIB, Snapshot};
 pub use redact::Redactor;
 pub use store::{NodeId, Store, StoreError};
 pub use types::{
-    Action, ActionKind, Artifact, Classification, Code, Decision, Failure, InvalidCode, Outcome,
-    Reconciled, duration, text,
+    Action, ActionKind, Artifact, Blame, Classification, Code, Decision, Failure, InvalidCode,
+    Outcome, Reconciled, duration, text,
 };
 pub use watchdog::Watchdog;
 

@@ -35,8 +35,6 @@
 #![warn(missing_docs)]
 
 mod action;
-#[cfg(target_family = "wasm")]
-mod arena;
 pub mod duration;
 mod failure;
 #[cfg(target_family = "wasm")]

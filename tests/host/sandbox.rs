@@ -15,13 +15,10 @@ fn call(component: &[u8], time: Duration) -> Reply<Action> {
         time,
         ..Limits::default()
     };
-    SANDBOX.load(component).unwrap().apply(
-        &"{}".into(),
-        &limits,
-        &Code::STALLED,
-        0,
-        Facts::default(),
-    )
+    SANDBOX
+        .load(component)
+        .unwrap()
+        .apply(&"{}".into(), &limits, &Code::STALLED, Facts::default())
 }
 
 fn answer(items: &str, body: &str) -> Action {
@@ -190,7 +187,6 @@ fn nothing_is_kept_from_an_earlier_call() {
             &"{}".into(),
             &Limits::default(),
             &Code::STALLED,
-            0,
             Facts::default(),
         );
         assert_eq!(reply.result.unwrap().delay.as_millis(), 3);

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::plugin::{Facts, Kind, Limits, LogLine, Plugin, Reply};
 use crate::policy::ConfigError;
 use crate::policy::document::{Document, Entry, Table};
-use crate::types::{ActionKind, Artifact, Code, Outcome, millis};
+use crate::types::{ActionKind, Artifact, Blame, Code, History, Outcome, millis};
 
 const RECIPE_KEYS: &[&str] = &[
     "name",
@@ -23,6 +23,11 @@ const RECIPE_KEYS: &[&str] = &[
     "message",
     "stated_wait",
     "elapsed",
+    "attempts_since_progress",
+    "since_progress",
+    "max_wait",
+    "route_has_worked",
+    "did_work",
 ];
 const RECONCILER_KEYS: &[&str] = &["name", "settings", "expect", "verdict", "artifacts"];
 
@@ -156,6 +161,7 @@ impl CaseResult {
         use ActionKind::*;
         expect.allow_only(&[
             "action",
+            "blame",
             "delay",
             "min_delay",
             "max_delay",
@@ -165,25 +171,23 @@ impl CaseResult {
         let kinds =
             [RetrySameNode, CompactAndRetry, PauseForHuman, FailTerminal].map(ActionKind::as_str);
         let kind = word(&mut expect, "action", &kinds)?;
+        let culprits = [Blame::Job, Blame::Route, Blame::Conversation].map(Blame::as_str);
+        let blame = word(&mut expect, "blame", &culprits)?;
         let facts = Facts {
             status: case.get("status")?,
             message: case
                 .get::<String>("message")?
                 .map(|message| Arc::new(message) as _),
             stated_wait: case.duration("stated_wait")?,
-            elapsed: case.duration("elapsed")?.unwrap_or_default(),
-            seed: case.get("seed")?.unwrap_or_default(),
+            history: history(&mut case)?,
         };
-        let (code, attempts) = (
-            case.get("code")?.unwrap_or(Code::EXECUTION_FAILED),
-            case.get("attempts")?.unwrap_or(0),
-        );
-        let Some(action) =
-            self.answer(plugin.apply(settings, &Limits::default(), &code, attempts, facts))
+        let code = case.get("code")?.unwrap_or(Code::EXECUTION_FAILED);
+        let Some(action) = self.answer(plugin.apply(settings, &Limits::default(), &code, facts))
         else {
             return Ok(());
         };
         self.compare("action", kind, action.kind.as_str(), PartialEq::eq);
+        self.compare("blame", blame, action.blame.as_str(), PartialEq::eq);
         let bounds: [(_, Holds<u64>); 3] = [
             ("delay", u64::eq),
             ("min_delay", u64::ge),
@@ -247,6 +251,22 @@ impl CaseResult {
         self.reason(expect.get("reason")?, &reason);
         Ok(())
     }
+}
+
+fn history(case: &mut Table<'_>) -> Result<History, ConfigError> {
+    let usual = History::default();
+    Ok(History {
+        attempts: case.get("attempts")?.unwrap_or(usual.attempts),
+        elapsed: case.duration("elapsed")?.unwrap_or(usual.elapsed),
+        seed: case.get("seed")?.unwrap_or(usual.seed),
+        attempts_since_progress: case.get("attempts_since_progress")?,
+        since_progress: case.duration("since_progress")?,
+        max_wait: case.duration("max_wait")?.unwrap_or(usual.max_wait),
+        route_has_worked: case
+            .get("route_has_worked")?
+            .unwrap_or(usual.route_has_worked),
+        did_work: case.get("did_work")?.unwrap_or(usual.did_work),
+    })
 }
 
 fn artifact(mut table: Table<'_>) -> Result<Artifact, ConfigError> {

@@ -15,7 +15,6 @@ macro_rules! sdk_sources {
 
 const SDK: &[(&str, &str)] = sdk_sources!(
     "action",
-    "arena",
     "duration",
     "failure",
     "glue",

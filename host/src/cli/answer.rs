@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use recoup::plugin::Workload;
-use recoup::wire::{Classified, Request};
+use recoup::wire::{Classified, Decision, Request};
 use recoup::{Assessment, Code, Dispatcher};
 use serde::Serialize;
 
@@ -76,10 +76,8 @@ impl Decide {
                 .attempts
                 .or(self.attempts.filter(|_| request.counts.is_none()));
             request.seed = request.seed.or(self.seed);
-            write_line(
-                out,
-                request.answer(assessment.decide(request.history(assessment.code()))),
-            )
+            let decision = assessment.decide(request.history(assessment.code()));
+            write_line(out, request.answer(Decision::from(&decision)))
         })
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use recoup::plugin::Workload;
 use recoup::text::span;
-use recoup::{ActionKind, Binding, Code, Schedule};
+use recoup::{ActionKind, Binding, Code, Schedule, wire};
 
 use crate::Global;
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, plural, safe};
@@ -39,7 +39,8 @@ impl Explain {
             .map(|code| policy.schedule(code))
             .collect();
         if self.json {
-            return Ok(terminal::print_json(&schedules)?);
+            let sent: Vec<_> = schedules.iter().map(wire::Schedule::from).collect();
+            return Ok(terminal::print_json(&sent)?);
         }
         let mut out = terminal::out();
         for (index, schedule) in schedules.iter().enumerate() {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use recoup::plugin::Workload;
 use recoup::text::{local_time, one_line, span};
-use recoup::{Decision, Replayed, StoreError};
+use recoup::{Decision, Replayed, StoreError, wire};
 
 use crate::Global;
 use crate::terminal::{self, BAD, DIM, GOOD, plural, safe};
@@ -85,7 +85,7 @@ impl Replay {
                 out,
                 "{}\n{}",
                 if first { "" } else { "," },
-                serde_json::to_string(replayed)?
+                serde_json::to_string(&wire::Replayed::from(replayed))?
             );
         }
         let Replayed {

@@ -9,34 +9,11 @@ use super::case::Case;
 use crate::offload;
 use crate::plugin::{Facts, Fault, Limits};
 use crate::policy::{Binding, Policy};
-use crate::types::{Action, ActionKind, Classification, Code, Decision, Failure};
+use crate::types::{Action, ActionKind, Blame, Classification, Code, Decision, Failure, History};
 
 /// How long a recipe that has been quick may hold an async thread before it is started again on a
 /// blocking one. Calls are pure, so the answer is the same.
 const INLINE_LIMIT: Duration = Duration::from_millis(2);
-
-/// What came before a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct History {
-    /// Earlier failures of this code on this node.
-    pub attempts: u32,
-    /// The time since the node's first attempt.
-    pub elapsed: Duration,
-    /// The seed of the recipe's randomness.
-    pub seed: u64,
-}
-
-impl History {
-    /// `attempts` earlier failures, no elapsed time and a random seed.
-    pub fn new(attempts: u32) -> History {
-        // Small enough to survive a JSON parser that reads numbers as doubles.
-        History {
-            attempts,
-            elapsed: Duration::ZERO,
-            seed: fastrand::u64(..1 << 53),
-        }
-    }
-}
 
 /// A classified failure, tied to one version of the policy.
 #[derive(Clone, Debug)]
@@ -126,18 +103,11 @@ impl Assessment {
             status: self.0.classification.status,
             message: Some(self.0.clone()),
             stated_wait: self.0.classification.retry_after,
-            elapsed: history.elapsed,
-            seed: history.seed,
+            history,
         };
         let plugin = recipe.plugin()?;
         let started = Instant::now();
-        let reply = plugin.apply(
-            recipe.settings(),
-            limits,
-            self.code(),
-            history.attempts,
-            facts,
-        );
+        let reply = plugin.apply(recipe.settings(), limits, self.code(), facts);
         recipe.note_call(started.elapsed());
         for line in reply.logs {
             tracing::debug!(plugin = %recipe.name(), level = ?line.level, "{}", line.message);
@@ -173,6 +143,7 @@ impl Assessment {
             rule: self.0.classification.rule.clone(),
             retry_after: self.0.classification.retry_after,
             action: action.kind,
+            blame: action.blame,
             delay: action.delay,
             attempts_left: action.attempts_left,
             reason: action.reason,
@@ -191,5 +162,6 @@ fn stop(kind: ActionKind, reason: String) -> Action {
         delay: Duration::ZERO,
         attempts_left: 0,
         reason,
+        blame: Blame::Job,
     }
 }

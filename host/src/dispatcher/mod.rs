@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::ZonedDateTime;
 
-pub use self::assessment::{Assessment, History};
+pub use self::assessment::Assessment;
 pub use self::counted::Counted;
 pub use self::replay::Replayed;
 pub use self::schedule::{Retry, Schedule};
@@ -19,6 +19,7 @@ use crate::classifier::Classifier;
 use crate::offload;
 use crate::plugin::Sandbox;
 use crate::policy::{ConfigError, Live, Policy, Reloads, Source};
+pub use crate::types::History;
 use crate::types::{Classification, Failure};
 
 type Classify = dyn Fn(&Failure, &ZonedDateTime, &Classifier) -> Classification + Send + Sync;

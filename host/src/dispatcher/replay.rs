@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{Assessment, History};
 use crate::policy::Policy;
@@ -14,7 +13,7 @@ use crate::store::{NodeId, Store, StoreError};
 use crate::types::{Code, Decision};
 
 /// A recorded decision beside the one that a candidate policy makes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Replayed {
     /// The run.
@@ -112,9 +111,9 @@ impl Policy {
             *codes.entry(code).or_default() += 1;
         }
         let history = History {
-            attempts,
             elapsed: evidence.elapsed,
             seed: before.seed,
+            ..History::new(attempts)
         };
         let after = Assessment::new(
             self.clone(),

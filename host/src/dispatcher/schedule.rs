@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use serde::Serialize;
 
 use super::{Assessment, History};
 use crate::policy::Policy;
-use crate::types::{ActionKind, Classification, Code, Decision, Failure, millis};
+use crate::types::{ActionKind, Classification, Code, Decision, Failure};
 
 /// A schedule that goes on for longer is cut here.
 const MOST_RETRIES: u32 = 100;
@@ -27,21 +26,19 @@ const SEEDS: [u64; 8] = [
 ];
 
 /// One retry of a [`Schedule`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Retry {
     /// Whether it compacts first.
     pub action: ActionKind,
     /// The shortest delay that was seen.
-    #[serde(rename = "min_delay_ms", with = "millis")]
     pub min_delay: Duration,
     /// The longest.
-    #[serde(rename = "max_delay_ms", with = "millis")]
     pub max_delay: Duration,
 }
 
 /// The course of one code, when the failure states no wait and attempts take no time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Schedule {
     /// The code.
@@ -51,10 +48,8 @@ pub struct Schedule {
     /// The first 100 retries at most.
     pub retries: Vec<Retry>,
     /// The sum of their shortest delays.
-    #[serde(rename = "min_total_ms", with = "millis")]
     pub min_total: Duration,
     /// The sum of their longest.
-    #[serde(rename = "max_total_ms", with = "millis")]
     pub max_total: Duration,
     /// The decision that stops it. None if it is still retrying after those.
     pub end: Option<Decision>,
@@ -96,6 +91,7 @@ impl Policy {
                     attempts,
                     elapsed,
                     seed,
+                    ..History::default()
                 });
                 if !decision.action.is_retry() {
                     return Schedule {

@@ -13,15 +13,15 @@ wasmtime::component::bindgen!({
     inline: "
         package recoup:host;
         world host {
-            import recoup:plugin/context@0.1.0;
-            use recoup:plugin/types@0.1.0.{action, artifact, outcome};
+            import recoup:plugin/context@0.1.1;
+            use recoup:plugin/types@0.1.1.{action, artifact, outcome};
         }
     ",
 });
 
-impl From<Action> for types::Action {
-    fn from(action: Action) -> types::Action {
-        let kind = match action.kind {
+impl Action {
+    pub(super) fn blaming(self, blame: types::Blame) -> types::Action {
+        let kind = match self.kind {
             ActionKind::RetrySameNode => types::ActionKind::RetrySameNode,
             ActionKind::CompactAndRetry => types::ActionKind::CompactAndRetry,
             ActionKind::PauseForHuman => types::ActionKind::PauseForHuman,
@@ -29,9 +29,10 @@ impl From<Action> for types::Action {
         };
         types::Action {
             kind,
-            delay: Duration::from_millis(if kind.is_retry() { action.delay_ms } else { 0 }),
-            attempts_left: action.attempts_left,
-            reason: text::one_line(&action.reason, LINE_BYTES),
+            delay: Duration::from_millis(if kind.is_retry() { self.delay_ms } else { 0 }),
+            attempts_left: self.attempts_left,
+            reason: text::one_line(&self.reason, LINE_BYTES),
+            blame,
         }
     }
 }

@@ -7,7 +7,7 @@ use wasmtime::ResourceLimiter;
 
 use super::bindings::context;
 use super::{Fault, LINE_BYTES, Limits, random};
-use crate::types::{millis, text};
+use crate::types::{Blame, History, millis, text};
 
 const LOG_LINES: usize = 64;
 
@@ -26,10 +26,8 @@ pub struct Facts {
     pub message: Option<Arc<dyn AsRef<str> + Send + Sync>>,
     /// How long the failure said to wait.
     pub stated_wait: Option<Duration>,
-    /// The time from the node's first attempt to this failure.
-    pub elapsed: Duration,
-    /// The start of the random sequence.
-    pub seed: u64,
+    /// What came before it, and the start of the random sequence.
+    pub history: History,
 }
 
 /// How much a [`LogLine`] matters.
@@ -56,9 +54,9 @@ pub(super) struct Guest {
     pub(super) limits: Limits,
     /// The WASI clock, in nanoseconds. Waiting moves it on and takes no time.
     pub(super) clock: u64,
+    pub(super) blame: Blame,
     settings: Arc<str>,
     facts: Facts,
-
     logs: Vec<LogLine>,
     unfinished: (LogLevel, Vec<u8>),
     memory: usize,
@@ -72,7 +70,7 @@ impl Guest {
             clock: 0,
             settings,
             facts,
-
+            blame: Blame::Job,
             logs: Vec::new(),
             unfinished: (LogLevel::Info, Vec::new()),
             memory: 0,
@@ -81,7 +79,14 @@ impl Guest {
     }
 
     pub(super) fn next_random(&mut self) -> u64 {
-        random::next(&mut self.facts.seed)
+        random::next(&mut self.facts.history.seed)
+    }
+
+    /// A wait that the failure states and the caller allows is not the recipe's own idea.
+    pub(super) fn delay_limit(&self) -> Duration {
+        let allowed = |wait: &Duration| *wait <= self.facts.history.max_wait;
+        let stated = self.facts.stated_wait.filter(allowed).unwrap_or_default();
+        self.limits.delay.saturating_add(stated)
     }
 
     /// Takes bytes written to stdout or stderr, which may be parts of lines.
@@ -137,7 +142,7 @@ impl context::Host for Guest {
     }
 
     fn elapsed_ms(&mut self) -> u64 {
-        millis::of(self.facts.elapsed)
+        millis::of(self.facts.history.elapsed)
     }
 
     fn random(&mut self) -> u64 {
@@ -152,6 +157,44 @@ impl context::Host for Guest {
             context::Level::Error => LogLevel::Error,
         };
         self.keep(level, &message);
+    }
+
+    fn attempts_since_progress(&mut self) -> u32 {
+        let history = &self.facts.history;
+        history.attempts_since_progress.unwrap_or(history.attempts)
+    }
+
+    fn ms_since_progress(&mut self) -> u64 {
+        let history = &self.facts.history;
+        millis::of(history.since_progress.unwrap_or(history.elapsed))
+    }
+
+    fn max_wait_ms(&mut self) -> u64 {
+        millis::of(self.facts.history.max_wait)
+    }
+
+    fn route_has_worked(&mut self) -> bool {
+        self.facts.history.route_has_worked
+    }
+
+    fn did_work(&mut self) -> bool {
+        self.facts.history.did_work
+    }
+
+    fn delay_limit_ms(&mut self) -> u64 {
+        // Rounded down, so that a delay of this much is within the limit.
+        self.delay_limit()
+            .as_millis()
+            .try_into()
+            .unwrap_or(u64::MAX)
+    }
+
+    fn blame(&mut self, culprit: context::Culprit) {
+        self.blame = match culprit {
+            context::Culprit::Job => Blame::Job,
+            context::Culprit::Route => Blame::Route,
+            context::Culprit::Conversation => Blame::Conversation,
+        };
     }
 }
 

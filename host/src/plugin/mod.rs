@@ -128,7 +128,7 @@ impl Plugin {
     /// Its one-line description.
     pub fn describe(&self, limits: &Limits) -> Result<String, Fault> {
         let guest = Guest::new("{}".into(), Facts::default(), *limits);
-        let line = |(line,): (String,)| Ok(text::one_line(&line, LINE_BYTES));
+        let line = |(line,): (String,), _: &Guest| Ok(text::one_line(&line, LINE_BYTES));
         self.call(&self.describe, guest, (), line).result
     }
 
@@ -143,7 +143,7 @@ impl Plugin {
             &self.check_settings,
             guest,
             (),
-            |(verdict,): (Result<(), String>,)| {
+            |(verdict,): (Result<(), String>,), _| {
                 Ok(verdict.map_err(|refusal| text::one_line(&refusal, LINE_BYTES)))
             },
         )
@@ -155,18 +155,17 @@ impl Plugin {
         settings: &Arc<str>,
         limits: &Limits,
         code: &Code,
-        attempts: u32,
         facts: Facts,
     ) -> Reply<Action> {
-        let stated_wait = facts.stated_wait;
+        let (stated_wait, attempts) = (facts.stated_wait, facts.history.attempts);
         let guest = Guest::new(settings.clone(), facts, *limits);
         self.call(
             &self.main,
             guest,
             (code.as_str(), attempts),
-            |(action,): (bindings::Action,)| {
-                let action = Action::from(action);
-                if action.delay > limits.delay {
+            |(action,): (bindings::Action,), guest| {
+                let action = action.blaming(guest.blame);
+                if action.delay > guest.delay_limit() {
                     let (delay, most) = (text::span(action.delay), text::span(limits.delay));
                     let whose = if stated_wait == Some(action.delay) {
                         "the failure's stated wait"
@@ -203,7 +202,7 @@ impl Plugin {
             &self.main,
             guest,
             arguments,
-            |(outcome,): (bindings::Outcome,)| Ok(outcome.into()),
+            |(outcome,): (bindings::Outcome,), _| Ok(outcome.into()),
         )
     }
 
@@ -212,7 +211,7 @@ impl Plugin {
         export: &ComponentExportIndex,
         guest: Guest,
         arguments: P,
-        accept: impl FnOnce(R) -> Result<T, Fault>,
+        accept: impl FnOnce(R, &Guest) -> Result<T, Fault>,
     ) -> Reply<T>
     where
         P: ComponentNamedList + Lower,
@@ -232,7 +231,7 @@ impl Plugin {
         let logs = store.data_mut().take_logs();
         let result = answer
             .map_err(|error| fault(&error, time, &logs))
-            .and_then(accept);
+            .and_then(|answer| accept(answer, store.data()));
         Reply { result, logs }
     }
 }

@@ -13,8 +13,8 @@ use super::openapi::{FailureBody, NodeBody};
 use super::{Problem, Shared, body};
 use crate::dispatcher::Counted;
 use crate::store::NodeId;
-use crate::types::{Code, Decision};
-use crate::wire::{self, Classified};
+use crate::types::Code;
+use crate::wire::{self, Classified, Decision};
 
 /// Decisions of one code that may be in hand. The limit is for each code, so a slow recipe uses up
 /// only its own.
@@ -118,7 +118,7 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
         tracing::warn!(code = %decision.code, "{fault}");
     }
     service.metrics.decision(&decision);
-    Ok(Json(request.answer(&decision)).into_response())
+    Ok(Json(request.answer(Decision::from(&decision))).into_response())
 }
 
 /// Gives a node fresh budgets. Call it when the node succeeds, or a person resumes it.

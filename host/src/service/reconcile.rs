@@ -8,7 +8,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Problem, Shared, body};
-use crate::types::{Artifact, Code, Reconciled};
+use crate::types::{Artifact, Code};
+use crate::wire::Reconciled;
 
 pub(super) const AT_ONCE: usize = 4;
 
@@ -72,7 +73,9 @@ pub(super) async fn reconcile(
             .into_iter()
             .map(ArtifactBody::decode)
             .collect::<Result<_, _>>()?;
-        Ok(Json(policy.reconcile(&verdict, &artifacts)))
+        Ok(Json(Reconciled::from(
+            &policy.reconcile(&verdict, &artifacts),
+        )))
     })
     .await
 }

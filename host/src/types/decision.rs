@@ -49,6 +49,37 @@ impl fmt::Display for ActionKind {
     }
 }
 
+/// What a failure is the fault of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Blame {
+    /// The work itself. The answer concerns this run only.
+    #[default]
+    Job,
+    /// Where the work was sent. A wait holds for every run on that route, and another may serve.
+    Route,
+    /// The conversation so far. A retry starts afresh.
+    Conversation,
+}
+
+impl Blame {
+    /// The name that JSON and WIT use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Blame::Job => "job",
+            Blame::Route => "route",
+            Blame::Conversation => "conversation",
+        }
+    }
+}
+
+impl fmt::Display for Blame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
 /// A recipe's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Action {
@@ -60,46 +91,41 @@ pub struct Action {
     pub attempts_left: u32,
     /// Why, and what the operator should do next.
     pub reason: String,
+    /// What the failure is the fault of.
+    pub blame: Blame,
 }
 
 /// What to do about one failure, and how that came about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Decision {
     /// The kind of failure.
-    #[cfg_attr(feature = "service", schema(value_type = String))]
     pub code: Code,
     /// The classifier's rule that matched.
-    #[cfg_attr(feature = "service", schema(value_type = String))]
     pub rule: Arc<str>,
     /// How long the failure said to wait, if it did.
     #[serde(rename = "retry_after_ms", with = "millis::optional", default)]
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "service", schema(value_type = Option<u64>))]
     pub retry_after: Option<Duration>,
     /// What to do.
     pub action: ActionKind,
+    /// What the failure is the fault of.
+    #[serde(default)]
+    pub blame: Blame,
     /// The wait before a retry. Zero for a pause or a failure.
     #[serde(rename = "delay_ms", with = "millis")]
-    #[cfg_attr(feature = "service", schema(value_type = u64))]
     pub delay: Duration,
     /// How many more retries would follow this one.
-    #[cfg_attr(feature = "service", schema(format = Int64))]
     pub attempts_left: u32,
     /// Why, and what the operator should do next.
     pub reason: String,
     /// The plugin that decided. None when the code has no recipe.
-    #[cfg_attr(feature = "service", schema(value_type = Option<String>))]
     pub plugin: Option<Arc<str>>,
     /// The SHA-256 of that plugin.
-    #[cfg_attr(feature = "service", schema(value_type = Option<String>))]
     pub digest: Option<Arc<str>>,
     /// Earlier failures of this code on this node, as the recipe was told.
-    #[cfg_attr(feature = "service", schema(format = Int64))]
     pub attempts: u32,
     /// The seed of the recipe's randomness. The same seed repeats the decision.
-    #[cfg_attr(feature = "service", schema(format = "uint64"))]
     pub seed: u64,
     /// What went wrong in the plugin, when that is why the action is a pause.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -26,7 +26,6 @@ pub enum Outcome {
 
 /// Whether a verdict was overturned, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Reconciled {
     /// The work was finished, so the attempt counts as a success.

@@ -1,4 +1,4 @@
-//! The JSON that `recoup classify`, `recoup decide` and the service read and write.
+//! A failure and its history, as JSON.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,8 +10,7 @@ use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::dispatcher::History;
-use crate::types::{Classification, Code, Failure, millis, text};
+use crate::types::{Code, Failure, History, text};
 
 const KEYS: [&str; 14] = [
     "code",
@@ -290,27 +289,4 @@ fn object(value: &RawValue) -> Result<BTreeMap<String, &RawValue>, String> {
 fn name(value: &RawValue) -> Result<String, String> {
     let name = Some(as_text(value)).filter(|name| (1..=256).contains(&name.chars().count()));
     name.ok_or_else(|| "must have 1 to 256 characters".to_owned())
-}
-
-/// The classifier's answer.
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-pub struct Classified<'a> {
-    /// The kind of failure.
-    code: &'a str,
-    /// The rule that matched.
-    rule: &'a str,
-    /// How long the failure said to wait, if it did.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retry_after_ms: Option<u64>,
-}
-
-impl<'a> From<&'a Classification> for Classified<'a> {
-    fn from(found: &'a Classification) -> Classified<'a> {
-        Classified {
-            code: found.code.as_str(),
-            rule: &found.rule,
-            retry_after_ms: found.retry_after.map(millis::of),
-        }
-    }
 }

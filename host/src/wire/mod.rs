@@ -1,0 +1,10 @@
+//! The JSON that the commands and the service read and write. It has types of its own, so that a
+//! change to the core's cannot change what is sent.
+
+mod answers;
+mod reports;
+mod request;
+
+pub use self::answers::{Classified, Decision, Reconciled};
+pub use self::reports::{Replayed, Schedule};
+pub use self::request::Request;
