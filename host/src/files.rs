@@ -75,7 +75,10 @@ pub(crate) fn write_at_once(path: &Path, parts: &[&[u8]], mode: u32) -> io::Resu
 
 /// Reads a regular file of at most `max_mib` MiB.
 pub(crate) fn read(path: &Path, max_mib: u64) -> io::Result<Vec<u8>> {
-    let file = open_regular(path)?;
+    read_open(open_regular(path)?, max_mib)
+}
+
+pub(crate) fn read_open(file: File, max_mib: u64) -> io::Result<Vec<u8>> {
     let (size, limit) = (file.metadata()?.len(), max_mib << 20);
     let mut bytes = Vec::new();
     if size <= limit {

@@ -67,7 +67,7 @@ pub use dispatcher::{Assessment, Counted, Dispatcher, History, Replayed, Retry, 
 pub use globs::{GlobError, Globs};
 pub use jiff;
 pub use node::{Attempt, Node, Recoup, Stopped};
-pub use policy::{Binding, ConfigError, Listed, Policy, Reloads, Source, WatchdogSettings};
+pub use policy::{Binding, ConfigError, Listed, Notice, Policy, Reloads, Source, WatchdogSettings};
 pub use reconcile::{MAX_ARTIFACT_MIB, Snapshot};
 pub use redact::Redactor;
 pub use store::{NodeId, Store, StoreError};

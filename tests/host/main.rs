@@ -10,6 +10,7 @@ mod guests;
 mod hangs;
 mod history;
 mod library;
+mod local_policy;
 mod reload;
 mod rescue;
 mod run;

@@ -50,8 +50,8 @@ fn edits_renames_and_half_copies() {
 }
 
 #[test]
-fn a_running_job_obeys_a_file_that_appears_and_survives_a_bad_edit() {
-    let scratch = Scratch::new();
+fn a_running_job_obeys_an_edit_and_survives_a_bad_one() {
+    let scratch = Scratch::with_policy("# to be replaced");
     scratch.write(
         "first.toml",
         format!("{HASTY}recipes.EXECUTION_FAILED.max_retries = 2"),

@@ -1,6 +1,7 @@
 //! A TOML file that a person wrote: keys in any letter case, and errors that point at a line.
 
 use std::fmt::{self, Display};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +12,6 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use crate::files;
 use crate::types::{duration, text};
 
 /// A mistake in a file, with its place and its remedy.
@@ -66,8 +66,13 @@ impl Document {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn read(file: &Path, max_mib: u64) -> Result<Document, ConfigError> {
-        let bytes = files::read(file, max_mib)
+        Document::decode(file, crate::files::read(file, max_mib))
+    }
+
+    pub(crate) fn decode(file: &Path, read: io::Result<Vec<u8>>) -> Result<Document, ConfigError> {
+        let bytes = read
             .map_err(|error| ConfigError::in_file(file, format_args!("cannot be read: {error}")))?;
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         // The parser keeps CRLF in multi-line strings, where it would change a pattern's meaning.

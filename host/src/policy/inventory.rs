@@ -33,7 +33,7 @@ impl Policy {
         let files = self
             .plugin_dir
             .iter()
-            .flat_map(|dir| super::load::plugin_files(dir));
+            .flat_map(|dir| super::plugin_dir::list(dir));
         let built_ins = built_in::names().map(|name| (name.to_owned(), None));
         built_ins
             .chain(files.map(|(name, file)| (name, Some(file))))

@@ -64,7 +64,7 @@ impl Live {
         let mut loader = Loader::new(sandbox);
         let policy = loader.load(source)?;
         let state = State {
-            source: source.settle_on(policy.file()),
+            source: source.settle_on(policy.file(), policy.start.as_ref()),
             policy: Arc::new(policy),
             settled: youngest(&loader.seen) > SETTLE + started.elapsed(),
             seen: loader.seen,
@@ -172,7 +172,13 @@ impl State {
                     .warnings()
                     .iter()
                     .for_each(|warning| tracing::warn!("{warning}"));
-                next.source = self.source.settle_on(policy.file());
+                if let Some(notice) = policy
+                    .notices()
+                    .find(|&new| self.policy.notices().all(|old| old != new))
+                {
+                    tracing::warn!("{notice}");
+                }
+                next.source = self.source.settle_on(policy.file(), policy.start.as_ref());
                 next.policy = Arc::new(policy);
                 next.reloads.accepted += 1;
             }

@@ -3,20 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::document::{ConfigError, Document, Entry, Table};
-use super::{Binding, Policy, Source, WatchdogSettings};
+use super::pinned::{Pinned, Start};
+use super::source::Found;
+use super::{Binding, Notice, Policy, Source, WatchdogSettings, limits, owner, plugin_dir};
 use crate::classifier::{Classifier, Rule};
-use crate::files::Stamp;
+use crate::files::{self, Stamp};
 use crate::globs::Globs;
-use crate::plugin::{Kind, Limits, LogLevel, Plugin, Sandbox, built_in};
+use crate::plugin::{Fault, Kind, Limits, LogLevel, MAX_COMPONENT_MIB, Plugin, Sandbox, built_in};
 use crate::types::{Code, text};
-
-const MAX_MIB: u64 = 4;
 
 const DEFAULT_POLICY: &str = include_str!("../../../recipes-default/recipes.toml");
 
@@ -28,6 +27,10 @@ type Settings = Map<String, Value>;
 pub(super) struct Loader<'a> {
     sandbox: &'a Arc<Sandbox>,
     pub(super) seen: Seen,
+    is_local: bool,
+    start: Option<Start>,
+    /// The reconcilers' files, while a run's first load reads them.
+    pinning: Pinned,
     plugin_dir: PathBuf,
     limits: Limits,
     plugins: HashMap<String, (Arc<Plugin>, Option<PathBuf>)>,
@@ -47,6 +50,9 @@ impl<'a> Loader<'a> {
         Loader {
             sandbox,
             seen: Seen::new(),
+            is_local: false,
+            start: None,
+            pinning: Pinned::default(),
             plugin_dir: PathBuf::new(),
             limits: Limits::default(),
             plugins: HashMap::new(),
@@ -56,20 +62,9 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn load(&mut self, source: &Source) -> Result<Policy, ConfigError> {
-        let found = source
-            .optional
-            .iter()
-            .find(|path| self.look_at(path) || path.is_symlink());
-        let file = found.or_else(|| {
-            source
-                .required
-                .as_ref()
-                .inspect(|path| _ = self.look_at(path))
-        });
-        let document = match file {
-            Some(file) => Document::read(file, MAX_MIB)?,
-            None => Document::new(Path::new(""), ""),
-        };
+        let found = source.open(|path| self.look_at(path))?;
+        let (file, document) = (found.file.as_ref(), &found.document);
+        self.is_local = found.is_local;
         self.digest.update(&document.text);
         let mut root = document.root()?;
         root.allow_only(&[
@@ -80,13 +75,19 @@ impl<'a> Loader<'a> {
             "watchdog",
             "limits",
         ])?;
+        self.start = found.start.clone();
+        let original = match &found.start {
+            Some(Start::With(pinned)) => Some(Document::new(&document.file, pinned.text.clone())),
+            _ => None,
+        };
+        let mut guards = original.as_ref().unwrap_or(document).root()?;
 
-        let watchdog = WatchdogSettings::read(root.take("watchdog"), &mut self.warnings);
-        if let Some(limits) = root.take("limits") {
-            self.limits = read_limits(limits.table()?)?;
+        let watchdog = WatchdogSettings::read(guards.take("watchdog"), &mut self.warnings);
+        if let Some(table) = guards.take("limits") {
+            self.limits = limits::read(table.table()?)?;
         }
         if let Some(file) = file {
-            self.plugin_dir = plugin_dir(file, root.get("plugin_dir")?);
+            self.plugin_dir = plugin_dir::locate(file, root.get("plugin_dir")?);
         }
         let rules = root.tables("rules")?;
         let (classifier, ruled) = read_rules(&rules)?;
@@ -102,12 +103,20 @@ impl<'a> Loader<'a> {
                 )));
             }
         }
-        let reconcilers = root
+        // A file that a recipe names must not stand in for a pinned reconciler of that name.
+        self.plugins.clear();
+        let reconcilers = guards
             .tables("reconcilers")?
             .into_iter()
-            .map(|table| self.reconciler(table));
+            .map(|table| self.reconciler(table))
+            .collect::<Result<_, _>>()?;
+        let edited = original
+            .as_ref()
+            .is_some_and(|was| was.text != document.text);
         Ok(Policy {
-            reconcilers: reconcilers.collect::<Result<_, _>>()?,
+            reconcilers,
+            notice: self.notice(&found, &watchdog, edited),
+            start: self.pin(&found),
             sandbox: self.sandbox.clone(),
             file: file.cloned(),
             plugin_dir: file.map(|_| self.plugin_dir.clone()),
@@ -118,6 +127,30 @@ impl<'a> Loader<'a> {
             warnings: std::mem::take(&mut self.warnings),
             digest: self.digest.finalize_reset().into(),
         })
+    }
+
+    fn pin(&mut self, found: &Found) -> Option<Start> {
+        Some(match self.start.take()? {
+            Start::Now if found.is_local => Start::With(Arc::new(Pinned {
+                text: found.document.text.clone(),
+                ..std::mem::take(&mut self.pinning)
+            })),
+            Start::Now => Start::Without,
+            known => known,
+        })
+    }
+
+    /// Outside a run there are no notices, and a file that is passed over is a warning.
+    fn notice(&mut self, found: &Found, guards: &WatchdogSettings, edited: bool) -> Option<Notice> {
+        if let Some(why) = &found.passed_over {
+            self.digest.update(&why.message);
+            if found.start.is_some() {
+                return Some(Notice::passed_over(why));
+            }
+            self.warnings.push(why.clone());
+        }
+        (found.is_local && found.start.is_some())
+            .then(|| Notice::used(&found.document.file, guards, edited))
     }
 
     fn look_at(&mut self, path: &Path) -> bool {
@@ -209,13 +242,14 @@ impl<'a> Loader<'a> {
         }
         if !self.plugins.contains_key(name) {
             let path = self.plugin_dir.join(format!("{name}.wasm"));
-            let exists = self.look_at(&path);
-            if !exists && built_in::bytes(name).is_none() {
-                return Err(entry.error(self.not_found(name, &path)));
-            }
-            let plugin = self.sandbox.load_file_or_built_in(&path, name);
-            let plugin =
-                plugin.map_err(|fault| entry.error(format_args!("{} {fault}", path.display())))?;
+            let blame = |fault| entry.error(format_args!("{} {fault}", path.display()));
+            let from_file = self.plugin_file(name, &path, wanted).map_err(blame)?;
+            let exists = from_file.is_some();
+            let plugin = match (from_file, built_in::bytes(name)) {
+                (Some(plugin), _) => plugin,
+                (None, Some(bytes)) => self.sandbox.load(bytes).map_err(blame)?,
+                (None, None) => return Err(entry.error(self.not_found(name, &path))),
+            };
             self.digest.update(plugin.digest().as_bytes());
             self.plugins
                 .insert(name.to_owned(), (plugin, exists.then_some(path)));
@@ -230,8 +264,36 @@ impl<'a> Loader<'a> {
         Ok(Binding::built_in(self.sandbox, name, settings).loaded(plugin, file))
     }
 
+    /// The plugin in the file at `path`. None if there is no such file.
+    fn plugin_file(
+        &mut self,
+        name: &str,
+        path: &Path,
+        wanted: Kind,
+    ) -> Result<Option<Arc<Plugin>>, Fault> {
+        if let (Some(Start::With(pinned)), Kind::Reconciler) = (&self.start, wanted) {
+            let bytes = pinned.reconcilers.get(name);
+            return bytes.map(|bytes| self.sandbox.load(bytes)).transpose();
+        }
+        if !self.look_at(path) && !path.is_symlink() {
+            return Ok(None);
+        }
+        let read = if self.is_local {
+            owner::read
+        } else {
+            files::read
+        };
+        let bytes = read(path, MAX_COMPONENT_MIB)
+            .map_err(|error| Fault::Broken(format!("cannot be read: {error}")))?;
+        let plugin = self.sandbox.load(&bytes)?;
+        if self.start.is_some() && wanted == Kind::Reconciler {
+            self.pinning.reconcilers.insert(name.to_owned(), bytes);
+        }
+        Ok(Some(plugin))
+    }
+
     fn not_found(&self, name: &str, path: &Path) -> String {
-        let known: Vec<String> = plugin_files(&self.plugin_dir)
+        let known: Vec<String> = plugin_dir::list(&self.plugin_dir)
             .into_keys()
             .chain(built_in::names().map(String::from))
             .collect();
@@ -280,22 +342,6 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// The plugins in `dir`, by name.
-pub(super) fn plugin_files(dir: &Path) -> BTreeMap<String, PathBuf> {
-    let named = |file: std::fs::DirEntry| {
-        Some((
-            file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned(),
-            file.path(),
-        ))
-    };
-    std::fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(named)
-        .collect()
-}
-
 fn default_recipes() -> Result<BTreeMap<Code, (String, Settings)>, ConfigError> {
     let document = Document::new(Path::new("the default policy"), DEFAULT_POLICY);
     let mut recipes = BTreeMap::new();
@@ -315,23 +361,6 @@ fn default_recipes() -> Result<BTreeMap<Code, (String, Settings)>, ConfigError> 
     Ok(recipes)
 }
 
-/// When the file is a symlink, plugins beside its target come first: swapping the link then swaps
-/// the file and its plugins together.
-fn plugin_dir(file: &Path, written: Option<String>) -> PathBuf {
-    let written = written
-        .unwrap_or_else(|| "plugins".into())
-        .replace('\\', "/");
-    let relative = match (written.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => written.into(),
-    };
-    let beside = |file: &Path| file.parent().unwrap_or(file).join(&relative);
-    let beside_target = file.canonicalize().ok().map(|target| beside(&target));
-    beside_target
-        .filter(|dir| dir.is_dir())
-        .unwrap_or_else(|| beside(file))
-}
-
 fn read_rules(tables: &[Table<'_>]) -> Result<(Classifier, Vec<Code>), ConfigError> {
     let rules: Vec<Rule> = tables.iter().map(Table::parse).collect::<Result<_, _>>()?;
     let codes = rules.iter().map(|rule| rule.code().clone()).collect();
@@ -340,32 +369,4 @@ fn read_rules(tables: &[Table<'_>]) -> Result<(Classifier, Vec<Code>), ConfigErr
         key => tables[error.index].error(format_args!("`{key}`: {}", error.message)),
     })?;
     Ok((classifier, codes))
-}
-
-/// The ceilings hold even when a supervised agent edits the file.
-fn read_limits(mut table: Table<'_>) -> Result<Limits, ConfigError> {
-    table.allow_only(&["time", "memory_mib", "delay"])?;
-    let mut limits = Limits::default();
-    let mut read = |name: &str, limit: &mut Duration, most: Duration| {
-        let Some(entry) = table.take(name) else {
-            return Ok(());
-        };
-        *limit = entry.get::<super::document::Span>()?.0;
-        if limit.is_zero() || *limit > most {
-            return Err(entry.invalid(format_args!(
-                "must be above zero and at most {}",
-                text::span(most)
-            )));
-        }
-        Ok(())
-    };
-    read("time", &mut limits.time, Duration::from_secs(60))?;
-    read("delay", &mut limits.delay, Duration::from_secs(31 * 86_400))?;
-    if let Some(entry) = table.take("memory_mib") {
-        match entry.get::<usize>()? {
-            mebibytes @ 1..=2048 => limits.memory = mebibytes << 20,
-            _ => return Err(entry.invalid("must be from 1 to 2048")),
-        }
-    }
-    Ok(limits)
 }

@@ -3,12 +3,18 @@
 mod binding;
 pub(crate) mod document;
 mod inventory;
+mod limits;
 mod live;
 mod load;
+mod notice;
+mod owner;
+mod pinned;
+mod plugin_dir;
 mod source;
 mod watchdog;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +23,8 @@ pub use self::document::ConfigError;
 pub use self::inventory::Listed;
 pub(crate) use self::live::Live;
 pub use self::live::Reloads;
+pub use self::notice::Notice;
+use self::pinned::Start;
 pub use self::source::Source;
 pub use self::watchdog::WatchdogSettings;
 use crate::classifier::Classifier;
@@ -36,6 +44,9 @@ pub struct Policy {
     limits: Limits,
     watchdog: WatchdogSettings,
     warnings: Vec<ConfigError>,
+    notice: Option<Notice>,
+    /// None outside a run.
+    start: Option<Start>,
     /// Covers the file's text and its plugins' bytes.
     digest: [u8; 32],
 }
@@ -74,6 +85,18 @@ impl Policy {
     /// Mistakes that did not stop the load.
     pub fn warnings(&self) -> &[ConfigError] {
         &self.warnings
+    }
+
+    /// For a run: a line that names the policy in its working directory and the guards that it
+    /// turns off, or says why it is not used.
+    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
+        self.notice.iter()
+    }
+
+    /// Saves what [`Source::for_resume`] needs in a run's private directory. Call it before the job
+    /// starts, at a resume too. It changes nothing that an earlier call saved.
+    pub fn pin(&self, run_dir: &Path) -> io::Result<()> {
+        self.start.as_ref().unwrap_or(&Start::Without).save(run_dir)
     }
 
     /// The sandbox that its plugins run in.

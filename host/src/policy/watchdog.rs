@@ -8,7 +8,9 @@ use regex::{Regex, RegexBuilder};
 use super::document::{ConfigError, Entry, Span};
 use crate::types::duration;
 
-/// How silence is judged.
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// How silence and repetition are judged.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WatchdogSettings {
@@ -16,6 +18,8 @@ pub struct WatchdogSettings {
     pub timeout: Option<Duration>,
     /// How often files and CPU use are sampled.
     pub poll: Duration,
+    /// How often a cycle of calls must give the same results to be a loop. Zero is off.
+    pub repeats: u32,
     /// Lines of output that do not count as progress.
     pub(crate) ignore: Vec<Regex>,
 }
@@ -36,7 +40,8 @@ impl WatchdogSettings {
         warnings: &mut Vec<ConfigError>,
     ) -> WatchdogSettings {
         let mut settings = WatchdogSettings {
-            timeout: Some(Duration::from_secs(600)),
+            timeout: Some(DEFAULT_TIMEOUT),
+            repeats: 8,
             poll: Duration::from_secs(15),
             ignore: Vec::new(),
         };
@@ -51,7 +56,7 @@ impl WatchdogSettings {
             return settings;
         };
         table
-            .strays(&["timeout", "poll", "ignore"])
+            .strays(&["timeout", "poll", "repeats", "ignore"])
             .for_each(&mut warn);
         if let Some(Ok(timeout)) = table
             .take("timeout")
@@ -61,6 +66,12 @@ impl WatchdogSettings {
         }
         if let Some(Ok(poll)) = table.take("poll").map(|e| poll(&e).map_err(&mut warn)) {
             settings.poll = poll;
+        }
+        if let Some(Ok(repeats)) = table
+            .take("repeats")
+            .map(|e| repeats(&e).map_err(&mut warn))
+        {
+            settings.repeats = repeats;
         }
         let patterns = table.take("ignore").into_iter().flat_map(Entry::list);
         settings.ignore = patterns
@@ -87,6 +98,13 @@ fn poll(entry: &Entry<'_>) -> Result<Duration, ConfigError> {
     match entry.get::<Span>()?.0 {
         Duration::ZERO => Err(entry.invalid("must be more than zero")),
         poll => Ok(poll.max(WatchdogSettings::MIN_POLL)),
+    }
+}
+
+fn repeats(entry: &Entry<'_>) -> Result<u32, ConfigError> {
+    match entry.get()? {
+        1 => Err(entry.invalid("must be 2 or more, or 0 to turn loop detection off")),
+        repeats => Ok(repeats),
     }
 }
 

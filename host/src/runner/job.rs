@@ -117,7 +117,7 @@ impl Job {
         Path::new(&self.cwd)
     }
 
-    pub(super) fn prepare(&self) -> Result<Prepared, RunError> {
+    pub(super) fn prepare(&self, found: Source) -> Result<Prepared, RunError> {
         if self.command.is_empty() {
             return Err(RunError::Other("there is no command to run".into()));
         }
@@ -148,10 +148,7 @@ impl Job {
             .iter()
             .map(|glob| glob.strip_prefix(&here).unwrap_or(glob))
             .collect();
-        let source = self
-            .config
-            .as_ref()
-            .map_or_else(|| Source::discover(self.dir()), Source::file);
+        let source = self.config.as_ref().map_or(found, Source::file);
         let sandbox = Arc::new(Sandbox::new(Workload::FewCalls));
         Ok(Prepared {
             artifacts: Globs::inside(&artifacts)?,

@@ -32,7 +32,7 @@ pub use self::report::{AttemptReport, Report};
 use self::stdin::Stdin;
 use self::supervisor::{Start, Supervisor};
 use crate::globs::GlobError;
-use crate::policy::ConfigError;
+use crate::policy::{ConfigError, Source};
 use crate::store::lease::NewRun;
 use crate::store::{Progress, Store, StoreError};
 use crate::types::text;
@@ -92,7 +92,7 @@ pub struct Resume {
 
 /// Starts a run and sees it to its end.
 pub async fn run(job: Job, store: &Store, cancel: Cancel) -> Result<Report, RunError> {
-    let prepared = job.prepare()?;
+    let prepared = job.prepare(Source::for_run(job.dir()))?;
     let id = uuid::Uuid::new_v4().simple().to_string()[..crate::dirs::RUN_ID_LEN].to_owned();
     let dir = store.run_dir(&id);
     let progress = Progress {
@@ -102,6 +102,7 @@ pub async fn run(job: Job, store: &Store, cancel: Cancel) -> Result<Report, RunE
     // All that a resume needs is in place before the run is listed.
     let begin = || {
         crate::dirs::create_private(&dir)
+            .and_then(|()| prepared.dispatcher.policy().pin(&dir))
             .and_then(|()| job.save(&dir))
             .map_err(|error| store.unusable(error))?;
         let stdin = if job.no_stdin {
@@ -154,7 +155,7 @@ pub async fn resume(
     job.timeout = changes.timeout.or(job.timeout);
     job.deadline = changes.deadline.or(job.deadline);
     job.quiet |= changes.quiet;
-    let prepared = job.prepare()?;
+    let prepared = job.prepare(Source::for_resume(job.dir(), &dir))?;
     // Whatever can be wrong with stdin is found before the run is touched.
     let replacement = changes
         .stdin
@@ -175,7 +176,12 @@ pub async fn resume(
     if let Some(copy) = replacement {
         Stdin::replace(&dir, copy)?;
     }
-    job.save(&dir).map_err(|error| store.unusable(error))?;
+    prepared
+        .dispatcher
+        .policy()
+        .pin(&dir)
+        .and_then(|()| job.save(&dir))
+        .map_err(|error| store.unusable(error))?;
     let stdin = Stdin::recorded(&dir)?;
     Supervisor::supervise(Start {
         job: &job,

@@ -175,6 +175,12 @@ impl Supervisor<'_> {
 
     fn warn_of_mistakes(&self) {
         let policy = self.prepared.dispatcher.policy();
+        for notice in policy.notices() {
+            match notice.is_warning() {
+                true => self.console.insist(notice),
+                false => self.console.say(notice),
+            }
+        }
         policy
             .warnings()
             .iter()
