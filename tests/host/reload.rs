@@ -22,7 +22,7 @@ fn delay(dispatcher: &Dispatcher) -> u128 {
 fn edits_renames_and_half_copies() {
     let scratch = Scratch::with_policy("recipes.STALLED.base = 1");
     let (dispatcher, file) = (scratch.dispatcher(), scratch.path("recipes.toml"));
-    scratch.write("recipes.toml", "recipes.STALLED.base = 3");
+    scratch.write("recipes.toml", "recipes.STALLED.base = 3\n# more\n");
     eventually(|| delay(&dispatcher) == 3000);
 
     fs::rename(&file, scratch.path("recipes.toml~")).unwrap();
@@ -32,12 +32,12 @@ fn edits_renames_and_half_copies() {
         half.write_all(part.as_bytes()).unwrap();
         (0..3).for_each(|_| assert_eq!(delay(&dispatcher), 3000));
     }
-    half.write_all(b"5").unwrap();
+    half.write_all(b"5\n").unwrap();
     drop(half);
     eventually(|| delay(&dispatcher) == 45_000);
 
     scratch.write("plugins/own.wasm", guests::steady(5));
-    scratch.write("recipes.toml", "recipes.STALLED.plugin = 'own'");
+    scratch.write("recipes.toml", "recipes.STALLED.plugin = 'own'\n");
     eventually(|| delay(&dispatcher) == 5);
     scratch.write("plugins/own.wasm", &guests::steady(6)[..100]);
     eventually(|| delay(&dispatcher) == 5 && dispatcher.reloads().error.is_some());
@@ -47,6 +47,16 @@ fn edits_renames_and_half_copies() {
         (dispatcher.reloads().accepted, dispatcher.reloads().refused),
         (4, 2)
     );
+}
+
+#[test]
+fn the_beginning_of_the_last_file_is_used_only_once_it_has_stayed_so() {
+    let scratch = Scratch::with_policy("# mine\nrecipes.STALLED.base = 9\n");
+    let dispatcher = scratch.dispatcher();
+    let saved = std::time::Instant::now();
+    scratch.write("recipes.toml", "# mine\n");
+    eventually(|| delay(&dispatcher) != 9000);
+    assert!(saved.elapsed().as_millis() > 1900);
 }
 
 #[test]

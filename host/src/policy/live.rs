@@ -14,14 +14,19 @@ use super::load::{Loader, Seen};
 use super::{ConfigError, Policy, Source};
 use crate::files::Stamp;
 use crate::plugin::Sandbox;
-use crate::sys;
 
 /// File times have the grain of a kernel tick, so a file younger than this could change again
 /// without changing its stamp.
 const SETTLE: Duration = Duration::from_millis(11);
 
-/// How long a file that is empty, or open for writing, is taken to be in the middle of a save.
-const UNFINISHED: Duration = Duration::from_secs(10);
+/// How long an empty file is taken to be in the middle of a save.
+const EMPTY: Duration = Duration::from_secs(10);
+
+/// The same for a file that looks cut short, which a finished edit can too.
+const CUT_SHORT: Duration = Duration::from_secs(2);
+
+/// How often such a file is read again.
+const RECHECK: Duration = Duration::from_millis(50);
 
 /// How long other callers wait for a reload before they go on with the policy that they have.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -139,16 +144,23 @@ impl Live {
         for _ in 0..8 {
             seen = look_again(&seen);
             std::thread::sleep(SETTLE.saturating_sub(youngest(&seen)));
-            if being_saved(&seen) {
-                return self.rest_until(self.started.elapsed() + SETTLE);
-            }
             let began = Instant::now();
             let mut loader = Loader::new(old.policy.sandbox());
             let result = loader.load(&old.source);
             seen = loader.seen;
+            let is_cut = |new: &Policy| {
+                looks_cut_short(&old.policy.text, &new.text)
+                    && new
+                        .file()
+                        .and_then(Stamp::at)
+                        .is_some_and(|file| file.age() < CUT_SHORT)
+            };
+            if is_emptied(&seen) || result.as_ref().is_ok_and(is_cut) {
+                return self.rest_until(self.started.elapsed() + RECHECK);
+            }
             let undisturbed =
                 look_again(&seen) == seen && youngest(&seen) >= SETTLE + began.elapsed();
-            if undisturbed && !being_saved(&seen) {
+            if undisturbed {
                 return self.state.store(Arc::new(old.after(result, seen)));
             }
         }
@@ -204,10 +216,15 @@ fn youngest(seen: &Seen) -> Duration {
     ages.min().unwrap_or(Duration::MAX)
 }
 
-/// The first half of a TOML file is often valid, so parsing cannot tell that a copy is under way.
-fn being_saved(seen: &Seen) -> bool {
+fn is_emptied(seen: &Seen) -> bool {
     seen.iter().any(|(path, stamp)| {
-        stamp.is_some_and(|stamp| stamp.age() < UNFINISHED)
-            && (path.metadata().is_ok_and(|file| file.len() == 0) || sys::is_open_for_writing(path))
+        stamp.is_some_and(|stamp| stamp.age() < EMPTY)
+            && path.metadata().is_ok_and(|file| file.len() == 0)
     })
+}
+
+/// The first half of a TOML file is often valid, so parsing cannot tell that a copy is under way.
+fn looks_cut_short(old: &str, new: &str) -> bool {
+    let is_a_beginning = new.len() < old.len() && old.starts_with(new);
+    is_a_beginning || old.ends_with('\n') && !new.ends_with('\n')
 }

@@ -119,6 +119,7 @@ impl<'a> Loader<'a> {
             start: self.pin(&found),
             sandbox: self.sandbox.clone(),
             file: file.cloned(),
+            text: document.text.clone(),
             plugin_dir: file.map(|_| self.plugin_dir.clone()),
             recipes,
             classifier,

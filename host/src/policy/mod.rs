@@ -37,6 +37,7 @@ use crate::types::Code;
 pub struct Policy {
     sandbox: Arc<Sandbox>,
     file: Option<PathBuf>,
+    text: String,
     plugin_dir: Option<PathBuf>,
     recipes: BTreeMap<Code, Binding>,
     reconcilers: Vec<(Binding, Globs)>,

@@ -16,14 +16,10 @@ use tokio::time::Instant;
 pub use self::timer::{Heartbeat, Turn, Watchdog};
 use self::watch::Now;
 pub use self::watch::{Abort, Subject, TurnLimits};
-use crate::sys;
 use crate::types::{Code, Failure, text};
 
 /// The longest wait that can be declared, so that a job cannot switch its own watchdog off.
 pub const MAX_DECLARED_WAIT: Duration = Duration::from_secs(24 * 3600);
-
-/// Two ticks of the slowest kernel. Adding it keeps a beat from being dated early.
-const COARSE_LAG: Duration = Duration::from_millis(20);
 
 /// The clocks that drive a [`watch::Watch`]. Awake time is tokio's, so tests can pause it.
 #[derive(Clone, Copy, Debug)]
@@ -37,20 +33,6 @@ impl Clock {
     #[inline]
     pub(crate) fn awake(&self) -> Duration {
         self.0.elapsed()
-    }
-
-    /// What to take from [`sys::coarse_clock`] to get a time that is just after `awake`. None if
-    /// tokio's clock is not the system's, as in a test that has paused it.
-    fn coarse_origin(&self) -> Option<Duration> {
-        let (before, tokios, system) = (
-            std::time::Instant::now(),
-            Instant::now(),
-            sys::awake_clock(),
-        );
-        let is_real = (before..=std::time::Instant::now()).contains(&tokios.into_std());
-        system
-            .checked_sub(tokios - self.0 + COARSE_LAG)
-            .filter(|_| is_real)
     }
 
     pub(crate) fn now(&self) -> Now {

@@ -42,7 +42,6 @@ struct Entry {
 #[derive(Debug)]
 struct Shared {
     clock: Clock,
-    coarse_origin: Option<Duration>,
     pulse: Pulse,
     /// Its place in the queue. Written under the queue's lock.
     due: AtomicU64,
@@ -85,7 +84,6 @@ impl Watchdog {
         let (timer, now) = (self.0.clone(), self.0.clock.now());
         let turn = Arc::new(Shared {
             clock: timer.clock,
-            coarse_origin: timer.clock.coarse_origin(),
             pulse: Pulse::new(now.awake),
             due: AtomicU64::new(0),
             abort: OnceLock::new(),
@@ -258,29 +256,18 @@ impl Drop for Turn {
     }
 }
 
-impl Shared {
-    /// Reading the precise clock would be most of the cost of a beat.
-    #[inline]
-    fn now(&self) -> Duration {
-        match self.coarse_origin {
-            Some(origin) => crate::sys::coarse_clock().saturating_sub(origin),
-            None => self.clock.awake(),
-        }
-    }
-}
-
 impl Heartbeat {
     /// Reports progress. False if the turn has ended or its abort is already committed.
     #[inline]
     pub fn beat(&self) -> bool {
-        self.0.pulse.beat(self.0.now())
+        self.0.pulse.beat(self.0.clock.awake())
     }
 
     /// Declares a silent wait of up to [`MAX_DECLARED_WAIT`]. The stall timeout counts from its end.
     pub fn beat_for(&self, wait: Duration) -> bool {
         self.0
             .pulse
-            .beat(self.0.now() + wait.min(MAX_DECLARED_WAIT))
+            .beat(self.0.clock.awake() + wait.min(MAX_DECLARED_WAIT))
     }
 
     /// Whether the turn's abort has been committed.
