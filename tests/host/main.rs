@@ -10,6 +10,7 @@ mod guests;
 mod hangs;
 mod history;
 mod library;
+mod limits;
 mod local_policy;
 mod reload;
 mod rescue;

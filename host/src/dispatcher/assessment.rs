@@ -1,19 +1,15 @@
 //! A classified failure, and the call to its recipe.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::ZonedDateTime;
 
 use super::case::Case;
 use crate::offload;
-use crate::plugin::{Facts, Fault, Limits};
+use crate::plugin::{Facts, Fault, finish};
 use crate::policy::{Binding, Policy};
 use crate::types::{Action, ActionKind, Blame, Classification, Code, Decision, Failure, History};
-
-/// How long a recipe that has been quick may hold an async thread before it is started again on a
-/// blocking one. Calls are pure, so the answer is the same.
-const INLINE_LIMIT: Duration = Duration::from_millis(2);
 
 /// A classified failure, tied to one version of the policy.
 #[derive(Clone, Debug)]
@@ -62,53 +58,37 @@ impl Assessment {
                 format!("{code} has no recipe; add [recipes.{code}] to recipes.toml to retry it");
             return self.decision(history, stop(ActionKind::FailTerminal, reason));
         };
-        self.conclude(
-            recipe,
-            history,
-            self.apply(recipe, history, self.0.policy.limits()),
-        )
+        self.conclude(recipe, history, finish(self.apply(recipe, history)))
     }
 
-    /// As [`Assessment::decide`], with a slow recipe kept off the async threads.
+    /// As [`Assessment::decide`], without holding up an async thread.
     pub async fn decide_async(&self, history: History) -> Decision {
         let Some(recipe) = self.recipe() else {
             return self.decide(history);
         };
-        if recipe.is_quick() {
-            let limits = self.0.policy.limits();
-            let brief = Limits {
-                time: limits.time.min(INLINE_LIMIT),
-                ..*limits
-            };
-            match self.apply(recipe, history, &brief) {
-                Err(Fault::Overran(_)) => {}
-                answer => return self.conclude(recipe, history, answer),
-            }
+        let _permit = recipe.permit().await;
+        if !recipe.is_loaded() {
+            let this = self.clone();
+            offload(move || _ = this.recipe().map(Binding::plugin)).await;
         }
-        let place = recipe.place_for_a_slow_call().await;
-        let this = self.clone();
-        offload(move || {
-            let _place = place;
-            this.decide(history)
-        })
-        .await
+        self.conclude(recipe, history, self.apply(recipe, history).await)
     }
 
     pub(super) fn recipe(&self) -> Option<&Binding> {
         self.0.policy.recipes().get(self.code())
     }
 
-    fn apply(&self, recipe: &Binding, history: History, limits: &Limits) -> Result<Action, Fault> {
+    async fn apply(&self, recipe: &Binding, history: History) -> Result<Action, Fault> {
         let facts = Facts {
             status: self.0.classification.status,
             message: Some(self.0.clone()),
             stated_wait: self.0.classification.retry_after,
             history,
         };
-        let plugin = recipe.plugin()?;
-        let started = Instant::now();
-        let reply = plugin.apply(recipe.settings(), limits, self.code(), facts);
-        recipe.note_call(started.elapsed());
+        let (plugin, limits) = (recipe.plugin()?, self.0.policy.limits());
+        let reply = plugin
+            .apply_async(recipe.settings(), limits, self.code(), facts)
+            .await;
         for line in reply.logs {
             tracing::debug!(plugin = %recipe.name(), level = ?line.level, "{}", line.message);
         }

@@ -44,17 +44,12 @@ impl Cache {
             return None;
         }
         // SAFETY: only this user can have written the entry, and its checksum shows that it is what
-        // `Component::serialize` gave for this digest.
+        // wasmtime compiled for this digest.
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    pub(super) fn put(&self, digest: &str, component: &Component) -> io::Result<()> {
-        let code = component.serialize().map_err(io::Error::other)?;
-        files::write_at_once(
-            &self.path(digest),
-            &[&code, &checksum(digest, &code)],
-            0o600,
-        )?;
+    pub(super) fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
+        files::write_at_once(&self.path(digest), &[code, &checksum(digest, code)], 0o600)?;
         self.drop_oldest()
     }
 

@@ -3,10 +3,13 @@
 mod bindings;
 pub(crate) mod built_in;
 mod cache;
+mod compile;
+mod confine;
 mod guest;
 #[path = "../../sdk/src/random.rs"]
 mod random;
 mod sandbox;
+mod slices;
 mod ticker;
 mod wasi;
 
@@ -21,6 +24,7 @@ use self::guest::Guest;
 pub use self::guest::{Facts, LogLevel, LogLine};
 use self::sandbox::Runtime;
 pub use self::sandbox::{Sandbox, Workload};
+pub(crate) use self::slices::finish;
 use crate::redact::Redactor;
 use crate::types::{Action, Artifact, Code, Outcome, text};
 
@@ -120,16 +124,11 @@ impl Plugin {
         &self.digest
     }
 
-    /// Whether a call would start at once.
-    pub(crate) fn has_room(&self) -> bool {
-        self.runtime.has_room()
-    }
-
     /// Its one-line description.
     pub fn describe(&self, limits: &Limits) -> Result<String, Fault> {
         let guest = Guest::new("{}".into(), Facts::default(), *limits);
         let line = |(line,): (String,), _: &Guest| Ok(text::one_line(&line, LINE_BYTES));
-        self.call(&self.describe, guest, (), line).result
+        finish(self.call(&self.describe, guest, (), line)).result
     }
 
     /// Asks whether it accepts `settings`, a JSON object. The inner error is its refusal.
@@ -139,18 +138,29 @@ impl Plugin {
         limits: &Limits,
     ) -> Reply<Result<(), String>> {
         let guest = Guest::new(settings.clone(), Facts::default(), *limits);
-        self.call(
+        finish(self.call(
             &self.check_settings,
             guest,
             (),
             |(verdict,): (Result<(), String>,), _| {
                 Ok(verdict.map_err(|refusal| text::one_line(&refusal, LINE_BYTES)))
             },
-        )
+        ))
     }
 
     /// Asks a recipe about a failure.
     pub fn apply(
+        &self,
+        settings: &Arc<str>,
+        limits: &Limits,
+        code: &Code,
+        facts: Facts,
+    ) -> Reply<Action> {
+        finish(self.apply_async(settings, limits, code, facts))
+    }
+
+    /// As [`Plugin::apply`], and yields to the runtime every 2 ms.
+    pub(crate) async fn apply_async(
         &self,
         settings: &Arc<str>,
         limits: &Limits,
@@ -179,6 +189,7 @@ impl Plugin {
                 Ok(action)
             },
         )
+        .await
     }
 
     /// Asks a reconciler about changed artifacts, which it sees without their credentials.
@@ -198,15 +209,15 @@ impl Plugin {
         let offered: Vec<_> = artifacts.iter().map(offer).collect();
         let guest = Guest::new(settings.clone(), Facts::default(), *limits);
         let arguments = (verdict.as_str(), &offered[..]);
-        self.call(
+        finish(self.call(
             &self.main,
             guest,
             arguments,
             |(outcome,): (bindings::Outcome,), _| Ok(outcome.into()),
-        )
+        ))
     }
 
-    fn call<P, R, T>(
+    async fn call<P, R, T>(
         &self,
         export: &ComponentExportIndex,
         guest: Guest,
@@ -215,19 +226,21 @@ impl Plugin {
     ) -> Reply<T>
     where
         P: ComponentNamedList + Lower,
-        R: ComponentNamedList + Lift,
+        R: ComponentNamedList + Lift + 'static,
     {
-        let _admitted = self.runtime.admit();
+        let running = self.runtime.admit().await;
         let time = guest.limits.time;
         let mut store = Store::new(&self.runtime.engine, guest);
         store.limiter(|guest| guest);
-        store.set_epoch_deadline(ticker::ticks(time));
+        slices::yield_every(&mut store, running.is_ticking.into());
         // Bounds what the host copies out of the guest for one reason or log line.
         store.set_hostcall_fuel(8 << 20);
-        let answer = self.linked.instantiate(&mut store).and_then(|instance| {
+        let call = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
             let function = instance.get_typed_func::<P, R>(&mut store, export)?;
-            function.call(&mut store, arguments)
-        });
+            function.call_async(&mut store, arguments).await
+        };
+        let answer = slices::within(time, call).await;
         let logs = store.data_mut().take_logs();
         let result = answer
             .map_err(|error| fault(&error, time, &logs))

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use wasmtime::component::types::ComponentItem;
@@ -15,7 +15,9 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 use super::cache::Cache;
 use super::guest::{self, Guest};
 use super::ticker::{Running, Ticker};
-use super::{Fault, Kind, LINE_BYTES, MAX_COMPONENT_MIB, Plugin, bindings, built_in, wasi};
+use super::{
+    Fault, Kind, LINE_BYTES, MAX_COMPONENT_MIB, Plugin, bindings, built_in, compile, wasi,
+};
 use crate::redact::Redactor;
 use crate::types::text;
 use crate::{dirs, files};
@@ -24,8 +26,8 @@ use crate::{dirs, files};
 /// plugin can never make another's instantiation fail.
 const CONCURRENT_CALLS: usize = 32;
 
-/// Slow calls that run at once, besides one for each recipe.
-const SHARED_PLACES: usize = 4;
+/// Async calls that run at once, besides one for each recipe.
+const SHARED_PERMITS: usize = 4;
 
 /// How many calls a [`Sandbox`] should be ready for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,11 +46,12 @@ pub struct Sandbox {
     redactor: Arc<Redactor>,
     runtime: OnceLock<Result<Arc<Runtime>, Fault>>,
     loaded: Mutex<HashMap<Arc<str>, Weak<Plugin>>>,
-    pub(crate) shared_places: Arc<Semaphore>,
+    pub(crate) shared_permits: Semaphore,
 }
 
 pub(super) struct Runtime {
     pub(super) engine: Engine,
+    config: Config,
     cache: Option<Cache>,
     ticker: Ticker,
 }
@@ -62,7 +65,7 @@ impl Sandbox {
             redactor: Arc::new(Redactor::from_env()),
             runtime: OnceLock::new(),
             loaded: Mutex::default(),
-            shared_places: Arc::new(Semaphore::new(SHARED_PLACES)),
+            shared_permits: Semaphore::new(SHARED_PERMITS),
         }
     }
 
@@ -172,40 +175,42 @@ impl Runtime {
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false)
             .native_unwind_info(false);
-        let pooled = (workload == Workload::ManyCalls).then(|| {
-            // Where address space is rationed, calls are slower but still work.
-            Engine::new(config.clone().allocation_strategy(pool())).ok()
-        });
-        let unusable =
-            |error: &dyn fmt::Display| broken("cannot run: the sandbox did not start", error);
+        let is_rationed = getrlimit(Resource::As).current.is_some();
+        if is_rationed {
+            // By default a memory reserves 4 GiB of address space, which spares it bounds checks.
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(16 << 20)
+                .memory_guard_size(64 << 10);
+        }
+        let pooled = (workload == Workload::ManyCalls && !is_rationed)
+            .then(|| Engine::new(config.clone().allocation_strategy(pool())).ok());
         let engine = match pooled.flatten() {
             Some(engine) => engine,
-            None => Engine::new(&config).map_err(|error| unusable(&error))?,
+            None => Engine::new(&config)
+                .map_err(|error| broken("cannot run: the sandbox did not start", &error))?,
         };
         let cache = cache_dir.and_then(|dir| {
             Cache::open(dir, &engine)
                 .inspect_err(|error| tracing::debug!(%error, "compiled code is not cached"))
                 .ok()
         });
-        let ticker = Ticker::start(engine.clone()).map_err(|error| unusable(&error))?;
         Ok(Runtime {
+            ticker: Ticker::new(engine.clone()),
             engine,
+            config,
             cache,
-            ticker,
         })
     }
 
-    pub(super) fn has_room(&self) -> bool {
-        self.ticker.running() < CONCURRENT_CALLS
-    }
-
-    /// Waits for one of the places for a call. Every holder has a time limit.
-    pub(super) fn admit(&self) -> Running<'_> {
+    /// Waits until the pool has room for a call. Every holder has a time limit.
+    pub(super) async fn admit(&self) -> Running<'_> {
         loop {
-            match self.ticker.enter(CONCURRENT_CALLS) {
-                Some(running) => return running,
-                None => std::thread::sleep(Duration::from_millis(1)),
+            if let Some(running) = self.ticker.enter(CONCURRENT_CALLS) {
+                return running;
             }
+            std::thread::yield_now();
+            tokio::task::yield_now().await;
         }
     }
 
@@ -227,13 +232,11 @@ impl Runtime {
         {
             return Ok(cached);
         }
-        let component = Component::from_binary(&self.engine, bytes)
-            .map_err(|error| broken("is truncated or invalid; copy or build it again", &error))?;
-        if let Some(Err(error)) = self
-            .cache
-            .as_ref()
-            .map(|cache| cache.put(digest, &component))
-        {
+        let code = compile::compile(&self.config, bytes)?;
+        // SAFETY: wasmtime has just made this code.
+        let component = unsafe { Component::deserialize(&self.engine, &code) }
+            .map_err(|error| broken("cannot be loaded", &error))?;
+        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(digest, &code)) {
             tracing::debug!(%error, "compiled code is not cached");
         }
         Ok(component)
@@ -244,6 +247,7 @@ fn pool() -> PoolingAllocationConfig {
     let all = |each: usize| (each * CONCURRENT_CALLS) as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(all(1))
+        .total_stacks(all(1))
         .total_core_instances(all(guest::CORE_INSTANCES))
         .total_memories(all(guest::MEMORIES))
         .total_tables(all(guest::TABLES))

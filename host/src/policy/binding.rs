@@ -2,21 +2,12 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use serde_json::{Map, Value};
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
 use crate::plugin::{Fault, Plugin, Sandbox, built_in};
-
-/// A call shorter than this is not worth moving to another thread.
-const QUICK: Duration = Duration::from_micros(250);
-
-/// One long call is more often a thread that lost its core than a slow recipe.
-const SLOW_STREAK: u8 = 3;
 
 /// Nodes whose counts for one code can be worked on at once.
 const LANES: usize = 16;
@@ -29,9 +20,7 @@ pub struct Binding {
     settings: Arc<str>,
     sandbox: Arc<Sandbox>,
     plugin: OnceLock<Result<Arc<Plugin>, Fault>>,
-    /// Calls in a row that were not quick. Until one has been measured, it counts as slow.
-    slow_streak: AtomicU8,
-    own_place: Arc<Semaphore>,
+    own_permit: Semaphore,
     lanes: [Mutex<()>; LANES],
 }
 
@@ -48,8 +37,7 @@ impl Binding {
             settings: Value::Object(settings).to_string().into(),
             sandbox: sandbox.clone(),
             plugin: OnceLock::new(),
-            slow_streak: AtomicU8::new(SLOW_STREAK),
-            own_place: Arc::new(Semaphore::new(1)),
+            own_permit: Semaphore::new(1),
             lanes: Default::default(),
         }
     }
@@ -63,31 +51,17 @@ impl Binding {
         }
     }
 
-    /// Whether its next call can be made on an async thread.
-    pub(crate) fn is_quick(&self) -> bool {
-        self.slow_streak.load(Relaxed) < SLOW_STREAK
-            && self.plugin().is_ok_and(|plugin| plugin.has_room())
+    /// Whether [`Binding::plugin`] returns at once.
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.plugin.get().is_some()
     }
 
-    pub(crate) fn note_call(&self, took: Duration) {
-        let before = self.slow_streak.load(Relaxed);
-        let streak = if took < QUICK {
-            0
-        } else {
-            before.saturating_add(1)
-        };
-        // Most calls change nothing, and so leave the cache line shared.
-        if streak != before {
-            self.slow_streak.store(streak, Relaxed);
-        }
-    }
-
-    /// Each binding has one place of its own, so no number of slow calls to others can hold it up.
-    pub(crate) async fn place_for_a_slow_call(&self) -> Option<OwnedSemaphorePermit> {
+    /// Each binding has one permit of its own, so no number of slow calls to others can hold it up.
+    pub(crate) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
         tokio::select! {
             biased;
-            own = self.own_place.clone().acquire_owned() => own.ok(),
-            shared = self.sandbox.shared_places.clone().acquire_owned() => shared.ok(),
+            own = self.own_permit.acquire() => own.ok(),
+            shared = self.sandbox.shared_permits.acquire() => shared.ok(),
         }
     }
 
