@@ -20,3 +20,4 @@ mod scratch;
 mod service;
 mod stored;
 mod streams;
+mod unread_answers;

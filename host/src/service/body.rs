@@ -1,40 +1,23 @@
 //! Reading a JSON body within limits of size, time and total memory.
 
-use std::sync::Arc;
-
 use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Problem, Service};
+use super::budget::{SMALL, Share};
+use super::problem::Problem;
+use super::state::Service;
 
 /// The limit for all but artifacts. Only the last 64 KiB of each stream is read anyway.
 pub(super) const USUAL_MIB: usize = 4;
-
-/// Bodies this small are never refused for lack of memory, so large ones cannot crowd out beats.
-const SMALL: usize = 16 << 10;
-const ALL_BODIES: usize = 128 << 20;
-
-/// The memory that large bodies share.
-pub(super) struct Budget(Arc<Semaphore>);
-
-/// A body's share of the budget. Keep it for as long as what was read.
-pub(super) type Share = Option<OwnedSemaphorePermit>;
-
-impl Budget {
-    pub(super) fn new() -> Budget {
-        Budget(Arc::new(Semaphore::new(ALL_BODIES)))
-    }
-}
 
 /// No body, or `null`, is read as `{}`.
 pub(super) async fn json<T: DeserializeOwned>(
     service: &Service,
     request: Request,
     max_mib: usize,
-) -> Result<(T, Share), Problem> {
+) -> Result<(T, Option<Share>), Problem> {
     let declared = request.body().size_hint().exact();
     let media_type = request
         .headers()
@@ -61,7 +44,7 @@ pub(super) async fn json<T: DeserializeOwned>(
     if declared.is_some_and(|len| len > (max_mib << 20) as u64) {
         return Err(too_large());
     }
-    let (mut body, mut bytes, mut share) = (request.into_body(), Vec::new(), Share::None);
+    let (mut body, mut bytes, mut share) = (request.into_body(), Vec::new(), None);
     let read = async {
         while let Some(frame) =
             std::future::poll_fn(|cx| std::pin::Pin::new(&mut body).poll_frame(cx)).await
@@ -73,18 +56,14 @@ pub(super) async fn json<T: DeserializeOwned>(
             if bytes.len() + data.len() > max_mib << 20 {
                 return Err(too_large());
             }
-            if bytes.len() + data.len() > SMALL {
-                let more = service
-                    .bodies
-                    .0
-                    .clone()
-                    .try_acquire_many_owned(data.len() as u32);
-                let more = more
-                    .map_err(|_| Problem::busy("too many large bodies are in hand; try again"))?;
-                match &mut share {
-                    Some(share) => share.merge(more),
-                    None => share = Some(more),
-                }
+            if bytes.len() + data.len() > SMALL
+                && !share
+                    .get_or_insert_with(|| service.bodies.share())
+                    .grow(data.len())
+            {
+                return Err(Problem::busy(
+                    "too many large bodies are in hand; try again",
+                ));
             }
             bytes.extend_from_slice(&data);
         }

@@ -1,53 +1,18 @@
 //! `/v1/classify`, `/v1/decide` and `/v1/clear`.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
-
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jiff::ZonedDateTime;
 
-use super::openapi::{FailureBody, NodeBody};
-use super::{Problem, Shared, body};
+use super::body;
+use super::problem::Problem;
+use super::schemas::{FailureBody, NodeBody};
+use super::state::Shared;
 use crate::dispatcher::Counted;
 use crate::store::NodeId;
-use crate::types::Code;
 use crate::wire::{self, Classified, Decision};
-
-/// Decisions of one code that may be in hand. The limit is for each code, so a slow recipe uses up
-/// only its own.
-const BACKLOG: usize = 512;
-
-#[derive(Default)]
-pub(super) struct Backlog(Mutex<HashMap<Code, usize>>);
-
-struct InHand<'a>(&'a Backlog, &'a Code);
-
-impl Backlog {
-    fn join<'a>(&'a self, code: &'a Code) -> Result<InHand<'a>, Problem> {
-        let mut codes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = codes.entry(code.clone()).or_default();
-        if *count == BACKLOG {
-            return Err(Problem::busy(format!(
-                "{BACKLOG} decisions of {code} are already waiting; try again"
-            )));
-        }
-        *count += 1;
-        Ok(InHand(self, code))
-    }
-}
-
-impl Drop for InHand<'_> {
-    fn drop(&mut self) {
-        let mut codes = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
-        match codes.get_mut(self.1) {
-            Some(count @ 2..) => *count -= 1,
-            _ => _ = codes.remove(self.1),
-        }
-    }
-}
 
 /// Says what kind of failure it is, and how long it said to wait.
 #[utoipa::path(post, path = "/v1/classify", request_body = FailureBody,

@@ -1,4 +1,4 @@
-//! What every request passes through: the checks on who is calling, and the metrics.
+//! What every request passes through: the checks on who is calling, the metrics and the memory budget.
 
 use std::net::IpAddr;
 use std::time::Instant;
@@ -10,7 +10,8 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use super::{Problem, Service, Shared};
+use super::problem::Problem;
+use super::state::{Service, Shared};
 
 pub(super) async fn admit(State(service): Shared, request: Request, next: Next) -> Response {
     let started = Instant::now();
@@ -25,7 +26,7 @@ pub(super) async fn admit(State(service): Shared, request: Request, next: Next) 
     );
     service.metrics.request(route, status, started.elapsed());
     tracing::debug!(route, status, "request");
-    response
+    service.bodies.charge(response).await
 }
 
 fn check(service: &Service, request: &Request) -> Result<(), Problem> {

@@ -18,7 +18,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::Semaphore;
 
-use super::Options;
+use super::options::Options;
+use super::write_timeout::WriteTimeout;
 
 /// How long the requests in hand get at shutdown.
 const LAST_ANSWERS: Duration = Duration::from_secs(15);
@@ -144,7 +145,10 @@ impl Listener {
         );
         let accepting = async {
             while let Ok(place) = places.clone().acquire_owned().await {
-                let stream = TokioIo::new(self.accept().await);
+                let stream = TokioIo::new(WriteTimeout::new(
+                    self.accept().await,
+                    self.options.read_timeout,
+                ));
                 let connection = graceful
                     .watch(http.serve_connection(stream, TowerToHyperService::new(router.clone())));
                 tokio::spawn(async move { (connection.await, drop(place)) });

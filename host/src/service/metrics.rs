@@ -1,10 +1,8 @@
 //! Prometheus metrics. No label takes its value from a request.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::header;
-use axum::response::IntoResponse;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -12,10 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
-use super::Shared;
+use crate::policy::Reloads;
 use crate::types::Decision;
-
-const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Answered {
@@ -119,24 +115,16 @@ impl Metrics {
             self.faults.inc();
         }
     }
-}
 
-/// Metrics in the OpenMetrics text format.
-#[utoipa::path(get, path = "/metrics", operation_id = "metrics",
-    responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
-pub(super) async fn export(State(service): Shared) -> impl IntoResponse {
-    let (metrics, reloads) = (&service.metrics, service.recoup.dispatcher().reloads());
-    metrics.turns.set(service.turns.len() as i64);
-    metrics.policy_current.set(reloads.error.is_none().into());
-    metrics
-        .reloads
-        .inner()
-        .fetch_max(reloads.accepted, std::sync::atomic::Ordering::Relaxed);
-    metrics
-        .refused_reloads
-        .inner()
-        .fetch_max(reloads.refused, std::sync::atomic::Ordering::Relaxed);
-    let mut page = String::new();
-    text::encode(&mut page, &metrics.registry).expect("a string takes any text");
-    ([(header::CONTENT_TYPE, MEDIA_TYPE)], page)
+    pub(super) fn page(&self, turns: usize, reloads: &Reloads) -> String {
+        self.turns.set(turns as i64);
+        self.policy_current.set(reloads.error.is_none().into());
+        self.reloads.inner().fetch_max(reloads.accepted, Relaxed);
+        self.refused_reloads
+            .inner()
+            .fetch_max(reloads.refused, Relaxed);
+        let mut page = String::new();
+        text::encode(&mut page, &self.registry).expect("a string takes any text");
+        page
+    }
 }

@@ -7,7 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Problem, Shared, body};
+use super::body;
+use super::problem::Problem;
+use super::state::Shared;
 use crate::types::{Artifact, Code};
 use crate::wire::Reconciled;
 

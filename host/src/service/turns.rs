@@ -1,7 +1,6 @@
 //! `/v1/turns`: the watchdog, for work that runs elsewhere. Turns live in this replica's memory.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -11,50 +10,28 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Problem, Shared, body};
+use super::body;
+use super::problem::Problem;
+use super::state::{Service, Shared};
 use crate::watchdog::{Turn, TurnLimits};
 
 /// So that the turn of a client that vanished is forgotten in the end.
 const LONGEST_TURN: Duration = Duration::from_secs(7 * 86_400);
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 
-/// Sweeps, 30 s apart, for which an aborted turn can still be asked about.
-const KEPT_FOR_SWEEPS: u8 = 20;
-
-/// Each turn, with the sweeps that have found it aborted.
-#[derive(Default)]
-pub(super) struct Turns(Mutex<HashMap<String, (Arc<Turn>, u8)>>);
-
 type Id = Result<Path<String>, PathRejection>;
 
-impl Turns {
-    fn all(&self) -> MutexGuard<'_, HashMap<String, (Arc<Turn>, u8)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.all().len()
-    }
-
-    pub(super) fn sweep(&self) {
-        self.all().retain(|_, (turn, sweeps)| {
-            *sweeps += u8::from(turn.abort().is_some());
-            *sweeps <= KEPT_FOR_SWEEPS
-        });
-    }
-
-    fn find(&self, id: Id) -> Result<(String, Arc<Turn>), Problem> {
-        let found = id
-            .ok()
-            .and_then(|Path(id)| Some((self.all().get(&id)?.0.clone(), id)));
-        let (turn, id) = found.ok_or_else(|| {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                "there is no such turn on this replica",
-            )
-        })?;
-        Ok((id, turn))
-    }
+fn find(service: &Service, id: Id) -> Result<(String, Arc<Turn>), Problem> {
+    let found = id
+        .ok()
+        .and_then(|Path(id)| Some((service.turns.get(&id)?, id)));
+    let (turn, id) = found.ok_or_else(|| {
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            "there is no such turn on this replica",
+        )
+    })?;
+    Ok((id, turn))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -155,7 +132,7 @@ pub(super) async fn beat(
     request: Request,
 ) -> Result<Json<TurnState>, Problem> {
     let (beat, _) = body::json::<Beat>(&service, request, 1).await?;
-    let (id, turn) = service.turns.find(id)?;
+    let (id, turn) = find(&service, id)?;
     if !turn
         .heartbeat()
         .beat_for(Duration::from_millis(beat.for_ms.unwrap_or(0)))
@@ -177,7 +154,7 @@ pub(super) async fn wait(
     let wait = query
         .map_err(|rejection| Problem::invalid(rejection.body_text()))?
         .wait_ms;
-    let (id, turn) = service.turns.find(id)?;
+    let (id, turn) = find(&service, id)?;
     let mut stopping = service.stopping.clone();
     tokio::select! {
         _ = turn.aborted() => {}
@@ -192,7 +169,7 @@ pub(super) async fn wait(
     params(("id" = String, Path, description = "The turn's id")),
     responses((status = 200, description = "The turn as it ended", body = TurnState)))]
 pub(super) async fn close(State(service): Shared, id: Id) -> Result<Json<TurnState>, Problem> {
-    let (id, turn) = service.turns.find(id)?;
+    let (id, turn) = find(&service, id)?;
     service.turns.all().remove(&id);
     if !turn.finish() {
         after_losing(&turn).await;
