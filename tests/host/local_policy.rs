@@ -151,6 +151,10 @@ fn what_others_can_write_is_not_used() {
         .run(&["-q"], "true")
         .exits(0)
         .says("not used, since everyone can write it");
+    let run_dir = tempfile::tempdir().unwrap();
+    load(&Source::default()).pin(run_dir.path()).unwrap();
+    let resumed = load(&Source::for_resume(scratch.path(""), run_dir.path()));
+    assert!(notices(&resumed).contains("everyone can write it"));
     scratch.recoup("check").exits(1);
     scratch.recoup("check --config recipes.toml").exits(0);
     chmod("real.toml", 0o664);

@@ -71,7 +71,7 @@ fn allowance(size: usize) -> Allowance {
     let mib = size as u64 >> 20;
     Allowance {
         time: Duration::from_secs((20 + 15 * mib).min(300)),
-        memory: (256 + 96 * mib).min(2048) << 20,
+        memory: (256 + 48 * mib).min(2048) << 20,
     }
 }
 

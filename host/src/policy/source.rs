@@ -61,9 +61,11 @@ impl Source {
         if let Some(named) = dirs::variable("RECOUP_CONFIG") {
             return Source::file(named);
         }
+        let local = std::path::absolute(dir.as_ref().join(FILE_NAME)).ok();
+        let own = dirs::config().map(|place| place.join(FILE_NAME));
         Source {
-            local: std::path::absolute(dir.as_ref().join(FILE_NAME)).ok(),
-            own: dirs::config().map(|place| place.join(FILE_NAME)),
+            own: own.filter(|own| Some(own) != local.as_ref()),
+            local,
             ..Source::default()
         }
     }
@@ -119,8 +121,8 @@ impl Source {
             |path: &&PathBuf| look_at(path) || path.is_symlink() || is_required(path);
         if let Some(file) = self.local.as_ref().filter(&mut is_there) {
             let objection = match found.start {
-                Some(Start::Without) => Some("the run began without it"),
                 _ if is_required(file) => None,
+                Some(Start::Without) => owner::objection(file).or(Some("the run began without it")),
                 _ => owner::objection(file),
             };
             let Some(objection) = objection else {
