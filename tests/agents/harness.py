@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -14,10 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import clis
-import provider
-from replies import Reply
+from provider.models import unless
+from provider.replies import Reply, Say
+from provider.request import Request
+from provider.server import Exchange, Model, Provider
+from work import LEDGER
 
-TIME_LIMIT = 150
+# Long enough for any of the agents to start on a busy machine.
+STALL = "12s"
 
 POLICY = """\
 [recipes.PROVIDER_UNAVAILABLE]
@@ -27,11 +32,7 @@ base = "100ms"
 poll = "200ms"
 """
 
-
-def script(*replies: Reply) -> provider.Model:
-    """A model that gives these replies in order, and then repeats the last."""
-    pending = list(replies)
-    return lambda _request: pending.pop(0) if len(pending) > 1 else pending[0]
+full_length = unittest.skipUnless(os.environ.get("RECOUP_TEST_FULL_LENGTH"), "needs --full-length")
 
 
 @dataclass(frozen=True)
@@ -41,44 +42,69 @@ class Outcome:
     stderr: str
     report: dict[str, Any]
 
+    def each(self, field: str) -> list[Any]:
+        """That field of each attempt."""
+        return [attempt.get(field) for attempt in self.report.get("attempts", [])]
+
     @property
     def codes(self) -> list[str | None]:
-        """The failure code of each attempt."""
-        return [attempt.get("code") for attempt in self.report.get("attempts", [])]
+        return self.each("code")
+
+    @property
+    def said(self) -> str:
+        """recoup's own lines."""
+        return "\n".join(line for line in self.stderr.splitlines() if line.startswith("recoup"))
+
+    def __str__(self) -> str:
+        return (
+            f"\nreport: {self.report}\nstdout: {self.stdout[-2000:]}\nstderr: {self.stderr[-4000:]}"
+        )
 
 
 class AgentTest(unittest.TestCase):
     """Gives each test its own provider, home, working directory and recoup state."""
 
+    time_limit = 150.0
+
     def setUp(self) -> None:
         if not os.environ.get("RECOUP_TEST_ISOLATED"):
             raise RuntimeError("these tests start real agents: run them with tests/agents/run")
         self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.model: provider.Model
-        self.requests: list[str] = []
-        url = self.enterContext(provider.serve(self._answer))
+        self.work = self.root / "work"
+        self.model: Model
+        self.provider = self.enterContext(Provider(self._answer).serving())
         for folder in ("home", "work", "bin"):
             (self.root / folder).mkdir()
-        (self.root / "recipes.toml").write_text(POLICY)
+        self._configure(POLICY, own_retries=False)
+
+    def _answer(self, request: Request) -> Reply:
+        return unless(self.model, Say("Nothing to note."), clis.is_aside)(request)
+
+    def _configure(self, policy: str, *, own_retries: bool) -> None:
+        (self.root / "recipes.toml").write_text(policy)
         self.env = {
             **os.environ,
-            **clis.configure(self.root / "home", url),
+            **clis.configure(self.root / "home", self.provider.url, own_retries=own_retries),
             "RECOUP_CONFIG": str(self.root / "recipes.toml"),
             "RECOUP_STATE_DIR": str(self.root / "state"),
             # Shared, so that the recipes are compiled once.
             "XDG_CACHE_HOME": str(Path.home() / "cache"),
         }
 
-    def _answer(self, request: str) -> Reply:
-        self.requests.append(request)
-        return self.model(request)
+    def use_defaults(self) -> None:
+        """Leaves recoup's policy and the agents' own retries as they come. Resets `env`."""
+        self._configure("", own_retries=True)
+
+    @property
+    def log(self) -> list[Exchange]:
+        """The provider's log, without the agents' asides."""
+        return [entry for entry in self.provider.log if not clis.is_aside(entry.request)]
 
     @contextmanager
-    def running(self, *arguments: str) -> Iterator[subprocess.Popen[str]]:
-        """Starts recoup, and stops it on the way out."""
+    def _process(self, command: Sequence[str]) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(
-            [os.environ["RECOUP"], *arguments],
-            cwd=self.root / "work",
+            command,
+            cwd=self.work,
             env=self.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -91,53 +117,93 @@ class AgentTest(unittest.TestCase):
                 if process.poll() is None:
                     # TERM, not KILL, so that recoup takes the agent down with it.
                     process.terminate()
-                    process.communicate()
+                    process.wait(30)
 
-    def recoup(self, *arguments: str, stdin: str = "") -> Outcome:
-        report = self.root / "report.json"
-        report.unlink(missing_ok=True)
-        with self.running(*arguments) as process:
-            stdout, stderr = process.communicate(stdin, timeout=TIME_LIMIT)
-        fields = json.loads(report.read_text()) if report.exists() else {}
-        return Outcome(process.returncode, stdout, stderr, fields)
+    @contextmanager
+    def running(self, *arguments: str) -> Iterator[subprocess.Popen[str]]:
+        """Starts recoup, and stops it on the way out."""
+        with self._process([os.environ["RECOUP"], *arguments]) as process:
+            yield process
+
+    def execute(self, command: Sequence[str], stdin: str = "") -> Outcome:
+        """Runs any command to its end, such as an agent with no recoup around it."""
+        with self._process(command) as process:
+            stdout, stderr = process.communicate(stdin, timeout=self.time_limit)
+        return Outcome(process.returncode, stdout, stderr, {})
+
+    def recoup(self, *arguments: str) -> Outcome:
+        return self.execute([os.environ["RECOUP"], *arguments])
 
     def run_agent(self, command: Sequence[str], *flags: str, stdin: str = "") -> Outcome:
         """Runs `recoup run FLAGS -- COMMAND`."""
-        report = ["--report", str(self.root / "report.json")]
-        return self.recoup("run", *report, *flags, "--", *command, stdin=stdin)
+        report = Path(tempfile.mkdtemp(dir=self.root)) / "report.json"
+        run = [os.environ["RECOUP"], "run", "--report", str(report), *flags, "--", *command]
+        ended = self.execute(run, stdin)
+        fields = json.loads(report.read_text()) if report.exists() else {}
+        return Outcome(ended.exit_code, ended.stdout, ended.stderr, fields)
 
-    def await_event(self, run: str, kind: str) -> dict[str, Any]:
-        """Waits until the run's journal has such an event."""
-        deadline = time.monotonic() + TIME_LIMIT
+    def await_event(self, run: str, field: str) -> dict[str, Any]:
+        """Waits until the run's journal has an event that sets this field."""
+        deadline = time.monotonic() + self.time_limit
         while True:
             shown = self.recoup("show", run, "--json")
             events: list[dict[str, Any]] = json.loads(shown.stdout or "{}").get("events", [])
             for event in events:
-                if event["event"] == kind:
+                if event.get(field):
                     return event
             if time.monotonic() > deadline or any(e["event"] == "run-ended" for e in events):
-                self.fail(f"no {kind} event:\n{shown.stdout}{shown.stderr}")
+                self.fail(f"no event has {field}:\n{shown.stdout}{shown.stderr}")
             time.sleep(0.5)
 
-    def followed_by(self, command: Sequence[str], shell: str) -> list[str]:
-        """The command, with a program of the same name that runs `shell` after the real one."""
-        wrapper = self.root / "bin" / command[0]
-        wrapper.write_text(f'#!/bin/sh\n"{shutil.which(command[0])}" "$@"\n{shell}\n')
+    def wrap(self, cli: clis.Cli, then: str = "") -> None:
+        """Puts a program on PATH that notes each start, runs the agent, and then runs `then`."""
+        run = f'"{shutil.which(cli.name)}" "$@"'
+        note = f'printf "%s\\0" "$*" >>"{self.root}/{cli.name}.starts"'
+        wrapper = self.root / "bin" / cli.name
+        wrapper.write_text(
+            f"#!/bin/sh\n{note}\n" + (f"{run}\n{then}\n" if then else f"exec {run}\n")
+        )
         wrapper.chmod(0o755)
-        return [str(wrapper), *command[1:]]
+        self.env["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
+
+    def starts(self, cli: clis.Cli) -> list[str]:
+        """The arguments of each start of a wrapped agent."""
+        noted = self.root / f"{cli.name}.starts"
+        return noted.read_text().split("\0")[:-1] if noted.exists() else []
+
+    def shell_script(self, *lines: str | Sequence[str]) -> list[str]:
+        """The command that runs these lines, each shell text or a command, until one fails."""
+        text = (line if isinstance(line, str) else shlex.join(line) for line in lines)
+        path = self.root / "loop.sh"
+        path.write_text("\n".join(["#!/bin/sh -e", *text, ""]))
+        path.chmod(0o755)
+        return [str(path)]
 
     def assert_ended(
-        self, outcome: Outcome, status: str, codes: list[str | None], exit_code: int | None = 0
+        self,
+        outcome: Outcome,
+        status: str,
+        codes: list[str | None] | None = None,
+        exit_code: int | None = 0,
     ) -> None:
-        """Checks how a run ended. An `exit_code` of None stands for any failure."""
-        log = f"\nreport: {outcome.report}\nstdout: {outcome.stdout}\nstderr: {outcome.stderr}"
-        self.assertEqual((outcome.report.get("status"), outcome.codes), (status, codes), log)
+        """Checks how a run ended. No `codes` stands for any, and no `exit_code` for any failure."""
+        expected = (status, outcome.codes if codes is None else codes)
+        self.assertEqual((outcome.report.get("status"), outcome.codes), expected, outcome)
         if exit_code is None:
-            self.assertNotEqual(outcome.exit_code, 0, log)
+            self.assertNotEqual(outcome.exit_code, 0, outcome)
         else:
-            self.assertEqual(outcome.exit_code, exit_code, log)
+            self.assertEqual(outcome.exit_code, exit_code, outcome)
 
     def assert_last_request(self, **expected: int) -> None:
         """Checks how often each marker occurs in what the model was last sent."""
-        found = {marker: self.requests[-1].count(marker) for marker in expected}
+        found = {marker: self.log[-1].request.body.count(marker) for marker in expected}
         self.assertEqual(found, expected)
+
+    def assert_steps_ran_once(self, steps: int = 3, stories: int = 1) -> None:
+        expected = [f"{s}.{n}" for s in range(1, stories + 1) for n in range(1, steps + 1)]
+        self.assertCountEqual((self.work / LEDGER).read_text().split(), expected)
+
+    def assert_parts_written_once(self, stories: int = 1) -> None:
+        written = {path.name: path.read_text() for path in self.work.glob("part-*")}
+        names = [f"part-{s}{part}.txt" for s in range(1, stories + 1) for part in "abc"]
+        self.assertEqual(written, dict.fromkeys(names, "done\n"))

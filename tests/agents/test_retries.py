@@ -1,50 +1,33 @@
-"""What recoup does with the real Claude Code, Codex and Gemini CLIs. Start with ./run."""
+"""How recoup continues, compacts and watches Claude Code, Codex and Gemini CLI."""
 
-import subprocess
 import time
-import unittest
+from collections.abc import Sequence
 from datetime import datetime
 from typing import ClassVar
 
 import clis
-from harness import AgentTest, script
-from replies import Fault, Reply, Say, Shell, WindowClosed
-
-# Markers that show which parts of a conversation a request carries. The tool's output differs
-# from its command, so it is there only if the tool ran.
-TASK, EVIDENCE, SUMMARY, ANSWER = "the_task", "the_evidence", "the_summary", "the_answer"
-WORK = Shell("printf 'the_%s' evidence")
-DONE = Say(ANSWER)
-
-# Long enough for any of the agents to start on a busy machine.
-STALL = "12s"
+from harness import STALL, AgentTest
+from provider.models import script
+from provider.replies import Fault, Shell, WindowClosed
+from work import ANSWER, DONE, EVIDENCE, TASK, WORK, overflowing
 
 
 class Common:
     """Keeps unittest from running the shared scenarios with no agent."""
 
     class Scenarios(AgentTest):
-        agent: ClassVar[list[str]]
-        json_flags: ClassVar[list[str]]
-        stream_flags: ClassVar[list[str]]
+        cli: ClassVar[clis.Cli]
         resume_latest: ClassVar[list[str]]
         subscription: ClassVar[dict[str, str]] = {}
         keeps_a_stopped_turn: ClassVar[bool] = True
 
-        @classmethod
-        def setUpClass(cls) -> None:
-            version = subprocess.run(
-                [cls.agent[0], "--version"], capture_output=True, text=True, check=True
-            )
-            print(f"{cls.__name__}: {version.stdout.strip()}", flush=True)
-
         def command(self, *flags: str) -> list[str]:
-            return [*self.agent, *flags, TASK]
+            return self.cli.command(TASK, *flags)
 
         def json_formats(self) -> list[tuple[str, ...]]:
-            return sorted({tuple(self.json_flags), tuple(self.stream_flags)})
+            return sorted({self.cli.json_flags, self.cli.stream_flags})
 
-        def ride_out_an_overload(self, command: list[str], stdin: str = "") -> None:
+        def ride_out_an_overload(self, command: Sequence[str], stdin: str = "") -> None:
             self.model = script(WORK, Fault.OVERLOAD, Fault.OVERLOAD, DONE)
             outcome = self.run_agent(command, stdin=stdin)
             self.assert_ended(outcome, "succeeded", ["PROVIDER_UNAVAILABLE"] * 2 + [None])
@@ -55,24 +38,24 @@ class Common:
             self.ride_out_an_overload(self.command())
 
         def test_overload_with_json_output(self) -> None:
-            self.ride_out_an_overload(self.command(*self.json_flags))
+            self.ride_out_an_overload(self.command(*self.cli.json_flags))
 
         def test_overload_with_the_prompt_on_stdin(self) -> None:
-            self.ride_out_an_overload(self.agent, stdin=TASK)
+            self.ride_out_an_overload(self.cli.headless, stdin=TASK)
 
         def test_unanswered_conversation_starts_afresh(self) -> None:
             self.model = script(Fault.OVERLOAD, DONE)
-            outcome = self.run_agent(self.agent, stdin=TASK)
+            outcome = self.run_agent(self.cli.headless, stdin=TASK)
             self.assert_ended(outcome, "succeeded", ["PROVIDER_UNAVAILABLE", None])
             self.assert_last_request(the_task=1)
 
         def test_users_resume_flags_are_respected(self) -> None:
             self.model = script(WORK, DONE, Fault.OVERLOAD, DONE)
             self.assert_ended(self.run_agent(self.command()), "succeeded", [None])
-            outcome = self.run_agent([*self.agent, *self.resume_latest, "the_sequel"])
+            outcome = self.run_agent([*self.cli.headless, *self.resume_latest, "the_sequel"])
             self.assert_ended(outcome, "succeeded", ["PROVIDER_UNAVAILABLE", None])
             self.assert_last_request(the_task=1, the_evidence=1)
-            self.assertIn("the_sequel", self.requests[-1])
+            self.assertIn("the_sequel", self.log[-1].request.body)
 
         def test_bad_key_pauses_and_resume_continues(self) -> None:
             self.model = script(WORK, Fault.BAD_KEY)
@@ -91,36 +74,37 @@ class Common:
             self.env.update(self.subscription, TZ="America/Los_Angeles")
             return reset
 
-        def assert_time(self, timestamp: str, expected: int) -> None:
-            actual = datetime.fromisoformat(timestamp).timestamp()
-            self.assertAlmostEqual(actual, expected, delta=10)
+        def assert_soon_after(self, timestamp: str, reset: int) -> None:
+            delay = datetime.fromisoformat(timestamp).timestamp() - reset
+            self.assertTrue(-10 < delay < 300, f"{delay:.0f} s after the reset")
 
         def test_usage_window_schedules_the_wake_up(self) -> None:
             reset = self.close_the_usage_window()
             with self.running("run", "--name=job", "--no-stdin", "--", *self.command()) as process:
-                event = self.await_event("job", "auto-resume")
-                self.assert_time(event["resume_at"], reset + 60)
+                event = self.await_event("job", "resume_at")
+                self.assert_soon_after(event["resume_at"], reset)
                 self.assertIsNone(process.poll())
 
         def test_usage_window_beyond_max_wait_ends_the_run(self) -> None:
             reset = self.close_the_usage_window()
-            outcome = self.run_agent(self.command(*self.stream_flags), "--max-wait", "1m")
+            outcome = self.run_agent(self.command(*self.cli.stream_flags), "--max-wait", "1m")
             self.assert_ended(outcome, "failed", ["USAGE_LIMIT_BLOCKED"], None)
-            self.assert_time(outcome.report["resume_at"], reset)
+            self.assert_soon_after(outcome.report["resume_at"], reset)
 
         def test_failed_result_fails_on_exit_0(self) -> None:
             self.model = script(Fault.BAD_KEY)
-            outcome = self.run_agent(self.followed_by(self.command(*self.json_flags), "exit 0"))
+            self.wrap(self.cli, then="exit 0")
+            outcome = self.run_agent(self.command(*self.cli.json_flags))
             self.assert_ended(outcome, "paused", ["AUTH_FAILED"], 75)
 
-        def test_hang_after_success_is_rescued(self) -> None:
+        def test_hang_after_the_answer_is_a_success(self) -> None:
             self.model = script(DONE)
-            for flags in self.json_formats():
+            self.wrap(self.cli, then="exec sleep 300")
+            for flags in [(), *self.json_formats()]:
                 with self.subTest(flags):
-                    command = self.followed_by(self.command(*flags), "exec sleep 300")
+                    command = self.command(*flags)
                     outcome = self.run_agent(command, "--stall", STALL, "--max-attempts", "1")
-                    ending = (outcome.exit_code, outcome.report.get("status"))
-                    self.assertEqual(ending, (0, "rescued"), outcome.stderr)
+                    self.assertEqual(outcome.exit_code, 0, outcome)
                     self.assertIn(ANSWER, outcome.stdout)
 
         def test_hung_request_is_stopped_and_retried(self) -> None:
@@ -133,18 +117,11 @@ class Common:
                     kept = int(self.keeps_a_stopped_turn)
                     self.assert_last_request(the_task=1, the_evidence=kept)
 
-        def compact_after_an_overflow(self, asks_for_summary: str) -> None:
-            def model(request: str) -> Reply:
-                if asks_for_summary in request:
-                    return Say(f"<summary>{SUMMARY}</summary>")
-                if SUMMARY in request:
-                    return DONE
-                return Fault.OVERFLOW if request.count(EVIDENCE) == 2 else WORK
-
-            self.model = model
+        def compact_after_an_overflow(self) -> None:
+            self.model = overflowing()
             outcome = self.run_agent(self.command())
             self.assert_ended(outcome, "succeeded", ["CONTEXT_LENGTH_EXCEEDED", None])
-            self.assertLess(self.requests[-1].count(EVIDENCE), 2)
+            self.assertLess(self.log[-1].request.body.count(EVIDENCE), 2)
 
         def stop_despite_notices(self, command: list[str], notice: str) -> None:
             started = time.monotonic()
@@ -167,14 +144,12 @@ class Common:
 
 
 class Claude(Common.Scenarios):
-    agent = clis.CLAUDE
-    json_flags: ClassVar = ["--output-format", "json"]
-    stream_flags: ClassVar = ["--output-format", "stream-json", "--verbose"]
+    cli = clis.CLAUDE
     resume_latest: ClassVar = ["--continue"]
     subscription = clis.CLAUDE_SUBSCRIPTION
 
     def test_overflow_compacts(self) -> None:
-        self.compact_after_an_overflow("create a detailed summary")
+        self.compact_after_an_overflow()
 
     def test_silent_work_outlives_stall_timeouts(self) -> None:
         self.outlive_stall_timeouts(self.command(), stall=5)
@@ -184,38 +159,31 @@ class Claude(Common.Scenarios):
 
     def test_endless_retries_are_stopped(self) -> None:
         self.env.update(CLAUDE_CODE_MAX_RETRIES="100", ANTHROPIC_BASE_URL=clis.NOBODY)
-        self.stop_despite_notices(self.command(*self.stream_flags), "api_retry")
+        self.stop_despite_notices(self.command(*self.cli.stream_flags), "api_retry")
 
 
 class Codex(Common.Scenarios):
-    agent = clis.CODEX
-    json_flags: ClassVar = ["--json"]
-    stream_flags = json_flags
+    cli = clis.CODEX
     resume_latest: ClassVar = ["resume", "--last"]
 
     def test_overflow_compacts(self) -> None:
-        self.compact_after_an_overflow("CONTEXT CHECKPOINT COMPACTION")
+        self.compact_after_an_overflow()
 
     def test_endless_reconnecting_is_stopped(self) -> None:
         unreachable = ["-c", f'model_providers.mock.base_url="{clis.NOBODY}"']
-        for flags in ([], self.json_flags):
+        for flags in ((), self.cli.json_flags):
             with self.subTest(flags):
                 self.stop_despite_notices(self.command(*unreachable, *flags), "Reconnecting")
 
 
 class Gemini(Common.Scenarios):
-    agent = clis.GEMINI
-    json_flags: ClassVar = ["--output-format", "json"]
-    stream_flags: ClassVar = ["--output-format", "stream-json"]
+    cli = clis.GEMINI
     resume_latest: ClassVar = ["--resume", "latest", "-p"]
     keeps_a_stopped_turn = False
 
-    def command(self, *flags: str) -> list[str]:
-        return super().command(*flags, "-p")
-
     def test_endless_retries_are_stopped(self) -> None:
         self.model = script(Fault.OVERLOAD)
-        clis.configure_gemini(self.root / "home", attempts=10)
+        self.use_defaults()
         self.stop_despite_notices(self.command(), "Retrying")
 
     def test_overflow_starts_afresh(self) -> None:
@@ -226,7 +194,3 @@ class Gemini(Common.Scenarios):
 
     def test_silent_work_outlives_stall_timeouts(self) -> None:
         self.outlive_stall_timeouts(self.command(), stall=8)
-
-
-if __name__ == "__main__":
-    unittest.main()

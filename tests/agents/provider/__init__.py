@@ -1,0 +1,1 @@
+"""A mock of Anthropic's, OpenAI's and Google's APIs, on loopback. It knows nothing of recoup."""

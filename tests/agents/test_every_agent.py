@@ -1,0 +1,109 @@
+"""The faults that recoup must handle for each of the eight agents."""
+
+from typing import ClassVar
+
+import clis
+from harness import STALL, AgentTest
+from provider.models import Condition, first, script, unless
+from provider.replies import Fault, Reply, Throttle
+from work import ANSWER, DONE, MID_TASK, TASK, steps
+
+
+class Common:
+    """Keeps unittest from running the shared scenarios with no agent."""
+
+    class Scenarios(AgentTest):
+        cli: ClassVar[clis.Cli]
+        keeps_a_stopped_turn: ClassVar[bool] = True
+
+        def interrupt(self, reply: Reply, *conditions: Condition) -> None:
+            self.model = unless(steps(), reply, MID_TASK, *conditions)
+
+        def assert_work_done_once(self) -> None:
+            self.assert_steps_ran_once()
+
+        def meet_a_throttle(self, *flags: str) -> None:
+            # It outlasts the agent's own retries, which a short Retry-After keeps quick.
+            self.wrap(self.cli)
+            self.interrupt(Throttle(retry_after=1), lambda _: len(self.starts(self.cli)) == 1)
+            outcome = self.run_agent(self.cli.command(TASK, *flags))
+            self.assert_ended(outcome, "succeeded", ["RATE_LIMITED", None])
+            self.assertIn(ANSWER, outcome.stdout)
+            self.assert_work_done_once()
+
+        def meet_a_bad_key(self, *flags: str) -> None:
+            self.interrupt(Fault.BAD_KEY)
+            outcome = self.run_agent(self.cli.command(TASK, *flags), "--name", "job")
+            self.assert_ended(outcome, "paused", ["AUTH_FAILED"], 75)
+
+            self.interrupt(Fault.BAD_KEY, first(0))
+            resumed = self.recoup("resume", "job")
+            self.assertEqual(resumed.exit_code, 0, resumed)
+            self.assertIn(ANSWER, resumed.stdout)
+            self.assert_work_done_once()
+
+        def test_throttle(self) -> None:
+            self.meet_a_throttle()
+
+        def test_bad_key(self) -> None:
+            self.meet_a_bad_key()
+
+        def test_bad_key_with_json_output(self) -> None:
+            if not self.cli.json_flags:
+                self.skipTest("it has no JSON output")
+            self.meet_a_bad_key(*self.cli.json_flags)
+
+        def test_hang(self) -> None:
+            self.interrupt(Fault.SILENCE, first(1))
+            outcome = self.run_agent(self.cli.command(TASK), "--stall", STALL)
+            self.assert_ended(outcome, "succeeded", ["STALLED", None])
+            self.assertIn(ANSWER, outcome.stdout)
+            if self.keeps_a_stopped_turn:
+                self.assert_work_done_once()
+
+
+class Claude(Common.Scenarios):
+    cli = clis.CLAUDE
+
+
+class Codex(Common.Scenarios):
+    cli = clis.CODEX
+
+
+class Gemini(Common.Scenarios):
+    cli = clis.GEMINI
+    keeps_a_stopped_turn = False
+
+
+class Opencode(Common.Scenarios):
+    cli = clis.OPENCODE
+
+
+class Copilot(Common.Scenarios):
+    cli = clis.COPILOT
+
+
+class Pi(Common.Scenarios):
+    cli = clis.PI
+
+    def test_overflow_is_no_success(self) -> None:
+        self.interrupt(Fault.OVERFLOW)
+        outcome = self.run_agent(self.cli.command(TASK), "--max-attempts", "1")
+        self.assert_ended(outcome, "failed", ["CONTEXT_LENGTH_EXCEEDED"], None)
+
+
+class Qwen(Common.Scenarios):
+    cli = clis.QWEN
+
+
+class Aider(Common.Scenarios):
+    """It has no tools: a task is one request."""
+
+    cli = clis.AIDER
+
+    def interrupt(self, reply: Reply, *conditions: Condition) -> None:
+        self.model = unless(script(DONE), reply, *conditions)
+
+    def assert_work_done_once(self) -> None:
+        self.assertEqual([entry.reply for entry in self.log if entry.answered], [DONE])
+        self.assert_last_request(the_task=1)
