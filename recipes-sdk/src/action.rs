@@ -17,6 +17,18 @@ pub enum ActionKind {
     FailTerminal,
 }
 
+/// What a failure is the fault of. As a setting: `"job"`, `"route"` or `"conversation"`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Blame {
+    /// The work itself. The answer concerns this run only.
+    #[default]
+    Job,
+    /// Where the work was sent. A wait holds for every run on that route, and another may serve.
+    Route,
+    /// The conversation so far. A retry starts afresh.
+    Conversation,
+}
+
 /// A recipe's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Action {
@@ -28,6 +40,8 @@ pub struct Action {
     pub attempts_left: u32,
     /// One line that tells the operator why, and what to do next.
     pub reason: String,
+    /// What the failure is the fault of.
+    pub blame: Blame,
 }
 
 impl Action {
@@ -60,12 +74,19 @@ impl Action {
         }
     }
 
+    /// Says what the failure is the fault of, if not the job's.
+    #[must_use]
+    pub fn blame(self, blame: Blame) -> Self {
+        Action { blame, ..self }
+    }
+
     fn new(kind: ActionKind, delay: Duration, reason: impl Into<String>) -> Self {
         Action {
             kind,
             delay,
             attempts_left: 0,
             reason: reason.into(),
+            blame: Blame::Job,
         }
     }
 }
@@ -91,14 +112,29 @@ impl Then {
 
 impl<'de> Deserialize<'de> for Then {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut word = String::deserialize(deserializer)?;
-        word.make_ascii_lowercase();
-        match word.trim_ascii() {
+        match word(deserializer)?.as_str() {
             "pause" | "pause-for-human" => Ok(Then::Pause),
             "fail" | "fail-terminal" => Ok(Then::Fail),
-            _ => Err(D::Error::custom(format!(
-                "write \"pause\" or \"fail\", not \"{word}\""
+            other => Err(D::Error::custom(format!(
+                "write \"pause\" or \"fail\", not \"{other}\""
             ))),
         }
     }
+}
+
+impl<'de> Deserialize<'de> for Blame {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match word(deserializer)?.as_str() {
+            "job" => Ok(Blame::Job),
+            "route" => Ok(Blame::Route),
+            "conversation" => Ok(Blame::Conversation),
+            other => Err(D::Error::custom(format!(
+                "write \"job\", \"route\" or \"conversation\", not \"{other}\""
+            ))),
+        }
+    }
+}
+
+fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    String::deserialize(deserializer).map(|word| word.trim_ascii().to_ascii_lowercase())
 }

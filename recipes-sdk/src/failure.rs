@@ -55,6 +55,53 @@ impl Failure {
         self.details.elapsed()
     }
 
+    /// Those of [`Failure::attempts`] that came after the job last made progress, which is new work
+    /// such as a completed tool call or a changed artifact.
+    pub fn attempts_since_progress(&self) -> u32 {
+        self.details
+            .attempts_since_progress()
+            .unwrap_or(self.attempts)
+    }
+
+    /// The time from the last progress, or else from the node's first attempt, to this failure.
+    pub fn since_progress(&self) -> Duration {
+        self.details.since_progress()
+    }
+
+    /// How long the caller will wait without progress. Zero asks for quick retries only.
+    pub fn max_wait(&self) -> Duration {
+        self.details.max_wait()
+    }
+
+    /// What is left of [`Failure::max_wait`].
+    pub fn wait_left(&self) -> Duration {
+        self.max_wait().saturating_sub(self.since_progress())
+    }
+
+    /// Whether this run, its route or its name has worked before. If not, the address may be wrong.
+    pub fn route_has_worked(&self) -> bool {
+        self.details.route_has_worked()
+    }
+
+    /// False only if the attempt is known to have been refused before the model answered, so that
+    /// another start costs nothing and repeats nothing.
+    pub fn did_work(&self) -> bool {
+        self.details.did_work()
+    }
+
+    /// The longest delay that the host accepts for this failure.
+    pub fn delay_limit(&self) -> Duration {
+        self.details.delay_limit()
+    }
+
+    /// The stated wait with up to a tenth more, and at most a minute, so that jobs that were told
+    /// the same time do not all come back at once.
+    pub fn stated_wait_with_jitter(&self) -> Option<Duration> {
+        let stated = self.stated_wait()?;
+        let latest = stated.saturating_add((stated / 10).min(Duration::from_secs(60)));
+        Some(self.random_delay(stated..latest.min(self.delay_limit())))
+    }
+
     /// The next random number. The decision's seed fixes the sequence, so it can be replayed.
     pub fn random(&self) -> u64 {
         self.details.random()
@@ -102,6 +149,48 @@ impl Failure {
         self
     }
 
+    /// Sets [`Failure::attempts_since_progress`], for a test.
+    #[must_use]
+    pub fn with_attempts_since_progress(mut self, attempts: u32) -> Self {
+        self.details.attempts_since_progress = Some(attempts);
+        self
+    }
+
+    /// Sets [`Failure::since_progress`], for a test.
+    #[must_use]
+    pub fn with_since_progress(mut self, time: Duration) -> Self {
+        self.details.since_progress = Some(time);
+        self
+    }
+
+    /// Sets [`Failure::max_wait`], for a test.
+    #[must_use]
+    pub fn with_max_wait(mut self, max_wait: Duration) -> Self {
+        self.details.max_wait = max_wait;
+        self
+    }
+
+    /// Sets [`Failure::route_has_worked`], for a test.
+    #[must_use]
+    pub fn with_route_has_worked(mut self, has_worked: bool) -> Self {
+        self.details.route_has_worked = has_worked;
+        self
+    }
+
+    /// Sets [`Failure::did_work`], for a test.
+    #[must_use]
+    pub fn with_did_work(mut self, did_work: bool) -> Self {
+        self.details.did_no_work = !did_work;
+        self
+    }
+
+    /// Sets [`Failure::delay_limit`], for a test. Without this there is none.
+    #[must_use]
+    pub fn with_delay_limit(mut self, limit: Duration) -> Self {
+        self.details.delay_limit = Some(limit);
+        self
+    }
+
     /// Seeds [`Failure::random`] as the host would, for a test.
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
@@ -117,6 +206,12 @@ struct Details {
     message: String,
     stated_wait: Option<Duration>,
     elapsed: Duration,
+    attempts_since_progress: Option<u32>,
+    since_progress: Option<Duration>,
+    max_wait: Duration,
+    route_has_worked: bool,
+    did_no_work: bool,
+    delay_limit: Option<Duration>,
     random: std::cell::Cell<u64>,
 }
 
@@ -136,6 +231,30 @@ impl Details {
 
     fn elapsed(&self) -> Duration {
         self.elapsed
+    }
+
+    fn attempts_since_progress(&self) -> Option<u32> {
+        self.attempts_since_progress
+    }
+
+    fn since_progress(&self) -> Duration {
+        self.since_progress.unwrap_or(self.elapsed)
+    }
+
+    fn max_wait(&self) -> Duration {
+        self.max_wait
+    }
+
+    fn route_has_worked(&self) -> bool {
+        self.route_has_worked
+    }
+
+    fn did_work(&self) -> bool {
+        !self.did_no_work
+    }
+
+    fn delay_limit(&self) -> Duration {
+        self.delay_limit.unwrap_or(Duration::MAX)
     }
 
     fn random(&self) -> u64 {

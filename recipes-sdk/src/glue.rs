@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use self::recipe::recoup::plugin::{context, types};
-use crate::{ActionKind, Artifact, Failure, Outcome, Recipe, Reconciler};
+use crate::{ActionKind, Artifact, Blame, Failure, Outcome, Recipe, Reconciler};
 
 pub(crate) use context::{Level, log};
 
@@ -42,6 +42,11 @@ impl<T: Recipe> recipe::Guest for Export<T> {
 
     fn apply(code: String, attempts: u32) -> recipe::Action {
         let action = checked_settings::<T>().apply(&Failure::new(code, attempts));
+        context::blame(match action.blame {
+            Blame::Job => context::Culprit::Job,
+            Blame::Route => context::Culprit::Route,
+            Blame::Conversation => context::Culprit::Conversation,
+        });
         recipe::Action {
             kind: match action.kind {
                 ActionKind::RetrySameNode => types::ActionKind::RetrySameNode,
@@ -127,6 +132,30 @@ impl Details {
 
     pub(crate) fn elapsed(&self) -> Duration {
         Duration::from_millis(context::elapsed_ms())
+    }
+
+    pub(crate) fn attempts_since_progress(&self) -> Option<u32> {
+        Some(context::attempts_since_progress())
+    }
+
+    pub(crate) fn since_progress(&self) -> Duration {
+        Duration::from_millis(context::ms_since_progress())
+    }
+
+    pub(crate) fn max_wait(&self) -> Duration {
+        Duration::from_millis(context::max_wait_ms())
+    }
+
+    pub(crate) fn route_has_worked(&self) -> bool {
+        context::route_has_worked()
+    }
+
+    pub(crate) fn did_work(&self) -> bool {
+        context::did_work()
+    }
+
+    pub(crate) fn delay_limit(&self) -> Duration {
+        Duration::from_millis(context::delay_limit_ms())
     }
 
     pub(crate) fn random(&self) -> u64 {

@@ -41,13 +41,15 @@ mod failure;
 #[doc(hidden)]
 pub mod glue;
 pub mod log;
+mod patience;
 #[cfg(not(target_family = "wasm"))]
 mod random;
 mod reconcile;
 mod settings;
 
-pub use action::{Action, ActionKind, Then};
+pub use action::{Action, ActionKind, Blame, Then};
 pub use failure::Failure;
+pub use patience::Patience;
 pub use reconcile::{Artifact, Outcome};
 pub use settings::settings;
 

@@ -94,7 +94,7 @@ fn every_row_of_the_default_policy() {
 
 #[test]
 fn explain_finds_the_same_schedules() {
-    let schedules = Scratch::new().recoup("explain --json").json();
+    let schedules = Scratch::new().recoup("explain --json --max-wait 0").json();
     for (schedule, (code, delays, jittered, end)) in
         schedules.as_array().unwrap().iter().zip(DEFAULT_POLICY)
     {
@@ -134,10 +134,8 @@ fn a_stated_wait_is_a_floor_and_an_unknown_code_fails() {
             json!({ "code": "odd" }),
         ],
     );
-    assert_eq!(
-        (&answers[0]["delay_ms"], &answers[0]["retry_after_ms"]),
-        (&json!(90_000), &json!(90_000))
-    );
+    assert_eq!(answers[0]["retry_after_ms"], 90_000);
+    assert!((90_000..99_000).contains(&answers[0]["delay_ms"].as_u64().unwrap()));
     assert_eq!(
         (&answers[1]["code"], &answers[1]["action"]),
         (&json!("ODD"), &json!("fail-terminal"))
@@ -161,10 +159,10 @@ fn a_dropped_in_plugin_changes_the_decision() {
     );
     let listed = scratch.recoup("plugin list --json").json();
     assert_eq!(
-        (&listed[5]["users"], &listed[5]["digest"]),
+        (&listed[6]["users"], &listed[6]["digest"]),
         (&json!(["AUTH_FAILED"]), &answer["digest"])
     );
-    assert!(listed[6]["error"].as_str().unwrap().contains("truncated"));
+    assert!(listed[7]["error"].as_str().unwrap().contains("truncated"));
 }
 
 #[test]
@@ -251,7 +249,7 @@ fn other_programs_names_for_the_evidence_are_not_ignored() {
         ],
     );
     assert_eq!(
-        each(&answers, "delay_ms"),
+        each(&answers, "retry_after_ms"),
         json!([30_000, 30_000, 30_000, null])
     );
 }

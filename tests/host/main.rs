@@ -12,6 +12,7 @@ mod history;
 mod library;
 mod limits;
 mod local_policy;
+mod patience;
 mod reload;
 mod rescue;
 mod run;

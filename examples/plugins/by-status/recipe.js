@@ -1,9 +1,16 @@
 // A recipe whose patience depends on the HTTP status. An overload (529) is worth many retries,
 // while a 500 often means that the request itself breaks the server.
 
-import { failureStatus, random, settings, statedWaitMs } from "recoup:plugin/context@0.1.0";
+import {
+  attemptsSinceProgress,
+  blame,
+  failureStatus,
+  random,
+  settings,
+  statedWaitMs,
+} from "recoup:plugin/context@0.1.1";
 
-/** @import { Action } from "recoup:plugin/types@0.1.0" */
+/** @import { Action } from "recoup:plugin/types@0.1.1" */
 /** @typedef {{ retries: Record<string, number>, base_seconds: number, cap_seconds: number }} Settings */
 
 /** @type {Settings} */
@@ -50,15 +57,17 @@ export function checkSettings() {
 
 /**
  * @param {string} code
- * @param {number} attempts
  * @returns {Action}
  */
-export function apply(code, attempts) {
+export function apply(code) {
+  // The second argument counts every earlier failure. This count starts again after progress.
+  const attempts = attemptsSinceProgress();
   const table = readSettings();
   const retries = { ...DEFAULTS.retries, ...table.retries };
   const status = failureStatus();
   const budget = retries[status ?? "other"] ?? retries.other;
   const failure = status === undefined ? code : `HTTP ${status}`;
+  blame(status === 500 ? "job" : "route");
   if (attempts >= budget) {
     const reason = `no retries are left for ${failure}; check the provider's status page, then resume`;
     return { kind: "fail-terminal", delayMs: 0n, attemptsLeft: 0, reason };

@@ -60,11 +60,17 @@ class WitWorld(wit_world.WitWorld):
     def apply(self, code: str, attempts: int) -> Action:
         settings = read_settings()
         retries = len(settings.delays_ms)
-        if attempts >= retries:
+        # Unlike `attempts`, this starts again whenever the job gets further.
+        count = context.attempts_since_progress()
+        context.blame(context.Culprit.ROUTE)
+        if count >= retries:
             return Action(settings.then, 0, 0, "the schedule ran out; fix the cause, then resume")
+        delay_ms = max(settings.delays_ms[count], context.stated_wait_ms() or 0)
+        if 0 < context.max_wait_ms() < context.ms_since_progress() + delay_ms:
+            return Action(settings.then, 0, 0, "the next wait outlasts --max-wait; resume later")
         return Action(
             kind=ActionKind.RETRY_SAME_NODE,
-            delay_ms=max(settings.delays_ms[attempts], context.stated_wait_ms() or 0),
-            attempts_left=retries - attempts - 1,
-            reason=f"retry {attempts + 1} of {retries} on the schedule; no action needed",
+            delay_ms=delay_ms,
+            attempts_left=retries - count - 1,
+            reason=f"retry {count + 1} of {retries} on the schedule; no action needed",
         )

@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import logging
 import os
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -36,7 +37,9 @@ async def main() -> None:
             task_queue="ask",
             workflows=[Ask],
             activities=[Chat(provider, options.key_file).ask],
-            interceptors=[RecoupInterceptor(replicas, compact=drop_older_half)],
+            interceptors=[
+                RecoupInterceptor(replicas, compact=drop_older_half, max_wait=timedelta(hours=6))
+            ],
         ).run()
 
 

@@ -21,14 +21,18 @@ class Decision:
     attempts: int
     """Earlier failures of this code."""
     seed: int
+    blame: str = "job"
+    """`job`, `route` or `conversation`. A pause in an older workflow's history has none."""
 
     @classmethod
     def from_json(cls, answer: Any) -> Self:
         """Ignores fields that it does not know. Raises ValueError for anything but a decision."""
+        given = answer if isinstance(answer, dict) else {}
+        values = {field.name: given.get(field.name, field.default) for field in fields(cls)}
         for field in fields(cls):
-            if not isinstance(answer, dict) or type(answer.get(field.name)) is not field.type:
+            if type(values[field.name]) is not field.type:
                 raise ValueError(f"the answer has no valid `{field.name}`")
-        return cls(**{field.name: answer[field.name] for field in fields(cls)})
+        return cls(**values)
 
     def to_error(self) -> ApplicationError:
         """The error that makes Temporal carry this out. Its one detail is the decision."""

@@ -24,6 +24,9 @@ class Ledger(ActivityOutboundInterceptor):
         carried = bool(details) and isinstance(details[-1], dict) and _KEY in details[-1]
         state = details.pop()[_KEY] if carried else {}
         self.counts: dict[str, int] = state.get("counts", {})
+        self.counts_since_progress: dict[str, int] = state.get("recent", self.counts)
+        self.progress_ms: int | None = state.get("progress_ms")
+        """When the last progress was, from when the activity was first scheduled."""
         self.compaction_due: bool = state.get("compact", False)
         self._latest = details
         self.show_latest()
@@ -44,8 +47,16 @@ class Ledger(ActivityOutboundInterceptor):
     def record(self, decision: Decision) -> None:
         """Counts a failure. The SDK delivers a last heartbeat with the failure, unthrottled."""
         self.counts = {**self.counts, decision.code: decision.attempts + 1}
-        self.compaction_due = decision.action == "compact-and-retry"
+        recent = self.counts_since_progress
+        self.counts_since_progress = {**recent, decision.code: recent.get(decision.code, 0) + 1}
+        # Only the hook can change the conversation, so it also stands in for starting afresh.
+        afresh = decision.action == "retry-same-node" and decision.blame == "conversation"
+        self.compaction_due = afresh or decision.action == "compact-and-retry"
         self._send()
+
+    def note_progress(self, elapsed_ms: int) -> None:
+        """It reaches the server with the next heartbeat or failure."""
+        self.counts_since_progress, self.progress_ms = {}, elapsed_ms
 
     def begin_compaction(self) -> None:
         """Settles it beforehand, so that a hook that hangs does not hang every attempt."""
@@ -54,5 +65,11 @@ class Ledger(ActivityOutboundInterceptor):
 
     def _send(self) -> None:
         # Not `activity.heartbeat`: after a synchronous activity, that blocks the event loop.
-        state = {"counts": self.counts, "compact": self.compaction_due}
-        self.next.heartbeat(*self._latest, *([{_KEY: state}] if self.counts else []))
+        state = {
+            "counts": self.counts,
+            "recent": self.counts_since_progress,
+            "progress_ms": self.progress_ms,
+            "compact": self.compaction_due,
+        }
+        needed = self.counts or self.progress_ms is not None
+        self.next.heartbeat(*self._latest, *([{_KEY: state}] if needed else []))

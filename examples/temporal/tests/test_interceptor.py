@@ -15,7 +15,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError, CancelledError, RetryState
 from temporalio.worker import Worker
 
-from recoup_temporal import Pauses, RecoupInterceptor, Replicas
+from recoup_temporal import Pauses, RecoupInterceptor, Replicas, progress
 
 THROTTLE = "429 Too Many Requests"
 OVERFLOW = "prompt is too long: 210000 tokens > 200000 maximum"
@@ -55,7 +55,7 @@ def running(client, replica):
     """Runs `step` as a workflow's one activity. The handle has the `requests` put to recoup."""
 
     @contextlib.asynccontextmanager
-    async def running(step, *, url=replica, compact=None, local=False, **policy):
+    async def running(step, *, url=replica, compact=None, local=False, hours=0, **policy):
         name = str(uuid.uuid4())
         with ThreadPoolExecutor(1) as threads:
             async with (
@@ -69,7 +69,11 @@ def running(client, replica):
                     max_concurrent_activities=1,
                     # Cancellation arrives with a heartbeat's answer.
                     default_heartbeat_throttle_interval=timedelta(seconds=1),
-                    interceptors=[RecoupInterceptor(replicas, compact=compact)],
+                    interceptors=[
+                        RecoupInterceptor(
+                            replicas, compact=compact, max_wait=timedelta(hours=hours)
+                        )
+                    ],
                 ),
             ):
                 run = await client.start_workflow(
@@ -108,6 +112,39 @@ async def test_each_code_has_its_own_count_and_time_adds_up(running):
         {"RATE_LIMITED": 1, "EXECUTION_FAILED": 1},
     ]
     assert run.requests[-1]["elapsed_ms"] >= 1000
+
+
+async def test_progress_refills_the_budget_even_from_a_thread(running):
+    def step():
+        attempt = activity.info().attempt
+        if attempt == 3:
+            progress()
+        if attempt < 6:
+            raise RuntimeError(THROTTLE)
+
+    async with running(step) as run:
+        await soon(run.result())
+    recent = [request["counts_since_progress"].get("RATE_LIMITED") for request in run.requests]
+    assert recent == [None, 1, None, 1, 2]
+    last = run.requests[-1]
+    assert last["route_has_worked"] and 0 < last["ms_since_progress"] < last["elapsed_ms"]
+
+
+async def test_a_usage_window_is_waited_out_by_the_server(running):
+    async def next_attempt():
+        pending = (await run.describe()).raw_description.pending_activities
+        return next((one for one in pending if one.attempt == 2), None)
+
+    spent = RuntimeError("Weekly limit reached. Try again in 2 hours.")
+    spent.status_code = 429
+    async with running(failing(spent), hours=6) as run:
+        await until(next_attempt)
+    # The worker has gone, and the timer has not.
+    pending = await next_attempt()
+    wait = pending.next_attempt_schedule_time.seconds - pending.last_attempt_complete_time.seconds
+    assert 7200 <= wait <= 7261
+    assert [request["did_work"] for request in run.requests] == [False]
+    await run.terminate()
 
 
 async def test_a_spent_budget_fails_for_good_and_keeps_the_cause(running):

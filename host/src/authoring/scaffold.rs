@@ -20,6 +20,7 @@ const SDK: &[(&str, &str)] = sdk_sources!(
     "glue",
     "lib",
     "log",
+    "patience",
     "random",
     "reconcile",
     "settings"

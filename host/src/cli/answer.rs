@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -12,7 +13,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use recoup::plugin::Workload;
 use recoup::wire::{Classified, Decision, Request};
-use recoup::{Assessment, Code, Dispatcher};
+use recoup::{Assessment, Code, Dispatcher, duration};
 use serde::Serialize;
 
 use crate::Global;
@@ -60,6 +61,22 @@ pub struct Decide {
     /// The seed of the recipe's randomness, unless a line gives `seed` [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// How long you will wait without progress, unless a line gives `max_wait_ms` [default: 0, for
+    /// quick retries only]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    max_wait: Option<Duration>,
+    /// Those of the earlier failures that came after the last progress [default: all]
+    #[arg(long, value_name = "N", conflicts_with = "jsonl")]
+    attempts_since_progress: Option<u32>,
+    /// The time since the last progress [default: 0]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, conflicts_with = "jsonl")]
+    since_progress: Option<Duration>,
+    /// The route has worked before, unless a line gives `route_has_worked`
+    #[arg(long)]
+    route_has_worked: bool,
+    /// The attempt was refused before the model answered, unless a line gives `did_work`
+    #[arg(long)]
+    did_no_work: bool,
 }
 
 type Out = BufWriter<io::StdoutLock<'static>>;
@@ -76,6 +93,15 @@ impl Decide {
                 .attempts
                 .or(self.attempts.filter(|_| request.counts.is_none()));
             request.seed = request.seed.or(self.seed);
+            request.max_wait = request.max_wait.or(self.max_wait);
+            request.attempts_since_progress = request
+                .attempts_since_progress
+                .or(self.attempts_since_progress);
+            request.since_progress = request.since_progress.or(self.since_progress);
+            request
+                .route_has_worked
+                .get_or_insert(self.route_has_worked);
+            request.did_work.get_or_insert(!self.did_no_work);
             let decision = assessment.decide(request.history(assessment.code()));
             write_line(out, request.answer(Decision::from(&decision)))
         })

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use recoup::plugin::Workload;
 use recoup::text::span;
-use recoup::{ActionKind, Binding, Code, Schedule, wire};
+use recoup::{ActionKind, Binding, Blame, Code, History, Schedule, duration, wire};
 
 use crate::Global;
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, plural, safe};
@@ -18,6 +18,12 @@ const BAR: usize = 36;
 pub struct Explain {
     /// Only this code [default: all that have a recipe]
     code: Option<Code>,
+    /// As for `recoup run`; 0 shows the quick retries alone [default: 6h]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    max_wait: Option<Duration>,
+    /// Draw a plain command, whose every start may do work, and not an agent that is refused
+    #[arg(long)]
+    did_work: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -25,7 +31,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self, global: &Global) -> Result<()> {
-        let policy = global.dispatcher(Workload::FewCalls)?.policy();
+        let policy = global.dispatcher(Workload::ManyCalls)?.policy();
         let own = policy
             .recipes()
             .keys()
@@ -34,9 +40,31 @@ impl Explain {
             || Code::BUILT_IN.iter().chain(own).collect(),
             |code| vec![code],
         );
+        let drawn = History {
+            max_wait: self.max_wait.unwrap_or(History::RUN_MAX_WAIT),
+            did_work: self.did_work,
+            route_has_worked: true,
+            ..History::default()
+        };
+        let others = [
+            (
+                "a plain command (--did-work)",
+                History {
+                    did_work: true,
+                    ..drawn
+                },
+            ),
+            (
+                "on a route that has never worked",
+                History {
+                    route_has_worked: false,
+                    ..drawn
+                },
+            ),
+        ];
         let schedules: Vec<Schedule> = codes
             .into_iter()
-            .map(|code| policy.schedule(code))
+            .map(|code| policy.schedule(code, drawn))
             .collect();
         if self.json {
             let sent: Vec<_> = schedules.iter().map(wire::Schedule::from).collect();
@@ -46,6 +74,12 @@ impl Explain {
         for (index, schedule) in schedules.iter().enumerate() {
             write!(out, "{}", if index == 0 { "" } else { "\n" })?;
             draw(&mut out, schedule, policy.recipes().get(&schedule.code))?;
+            for (case, history) in others {
+                let other = policy.schedule(&schedule.code, history);
+                if other.retries != schedule.retries {
+                    writeln!(out, "  {DIM}{case}: {}{DIM:#}", total(&other))?;
+                }
+            }
         }
         Ok(out.flush()?)
     }
@@ -56,6 +90,14 @@ fn range(least: Duration, most: Duration) -> String {
         (least, most) if least == most => least,
         (least, most) => format!("{least} – {most}"),
     }
+}
+
+fn total(schedule: &Schedule) -> String {
+    let retries = plural(schedule.retries.len(), "retry", "retries");
+    format!(
+        "{} over {retries}",
+        range(schedule.min_total, schedule.max_total)
+    )
 }
 
 fn draw(out: &mut impl Write, schedule: &Schedule, recipe: Option<&Binding>) -> io::Result<()> {
@@ -94,26 +136,21 @@ fn draw(out: &mut impl Write, schedule: &Schedule, recipe: Option<&Binding>) -> 
                 cells(retry.max_delay) - cells(retry.min_delay),
             );
             let bar = format!("{}{}", "█".repeat(sure), "░".repeat(jitter));
-            let compacts = if retry.action == ActionKind::CompactAndRetry {
-                ", compacting first"
-            } else {
-                ""
+            let how = match (retry.action, retry.blame) {
+                (ActionKind::CompactAndRetry, _) => ", compacting first",
+                (_, Blame::Conversation) => ", afresh",
+                _ => "",
             };
             writeln!(
                 out,
-                "  retry {label:<6} {GOOD}{bar:BAR$}{GOOD:#} {}{compacts}",
+                "  retry {label:<7} {GOOD}{bar:BAR$}{GOOD:#} {}{how}",
                 range(retry.min_delay, retry.max_delay)
             )?;
             number = last + 1;
         }
     }
     if !schedule.retries.is_empty() {
-        let retries = plural(schedule.retries.len(), "retry", "retries");
-        writeln!(
-            out,
-            "  total wait {} over {retries}",
-            range(schedule.min_total, schedule.max_total)
-        )?;
+        writeln!(out, "  total wait {}", total(schedule))?;
     }
     let Some(end) = &schedule.end else {
         return writeln!(out, "  and so on, until --max-attempts or --deadline");
@@ -134,10 +171,10 @@ fn draw(out: &mut impl Write, schedule: &Schedule, recipe: Option<&Binding>) -> 
         end.action,
         safe(&end.reason)
     )?;
-    if end.code == Code::USAGE_LIMIT_BLOCKED && end.action == ActionKind::FailTerminal {
+    if end.blame == Blame::Route {
         writeln!(
             out,
-            "  `recoup run` then waits for the window to reset (--auto-resume)"
+            "  {DIM}it blames the route, so a --fallback can take over{DIM:#}"
         )?;
     }
     Ok(())

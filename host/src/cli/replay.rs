@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use recoup::plugin::Workload;
 use recoup::text::{local_time, one_line, span};
-use recoup::{Decision, Replayed, StoreError, wire};
+use recoup::{Blame, Decision, Replayed, StoreError, wire};
 
 use crate::Global;
 use crate::terminal::{self, BAD, DIM, GOOD, plural, safe};
@@ -21,17 +21,22 @@ pub struct Replay {
     json: bool,
 }
 
-/// The code, the action and its delay.
+/// The code, the action, its delay and what it blames.
 pub fn outcome(decision: &Decision) -> String {
     let Decision {
         code,
         action,
         delay,
+        blame,
         ..
     } = decision;
+    let blame = match blame {
+        Blame::Job => String::new(),
+        other => format!(", blaming the {other}"),
+    };
     match action.is_retry() {
-        true => format!("{code} → {action} after {}", span(*delay)),
-        false => format!("{code} → {action}"),
+        true => format!("{code} → {action} after {}{blame}", span(*delay)),
+        false => format!("{code} → {action}{blame}"),
     }
 }
 

@@ -21,6 +21,16 @@ pub struct Counted {
     pub seed: Option<u64>,
     /// The time since the node's first attempt. By default, since its first counted failure.
     pub elapsed: Option<Duration>,
+    /// As in [`History`].
+    pub attempts_since_progress: Option<u32>,
+    /// As in [`History`].
+    pub since_progress: Option<Duration>,
+    /// As in [`History`].
+    pub max_wait: Duration,
+    /// As in [`History`].
+    pub route_has_worked: bool,
+    /// As in [`History`].
+    pub did_work: bool,
 }
 
 impl From<NodeId> for Counted {
@@ -30,6 +40,11 @@ impl From<NodeId> for Counted {
             key: None,
             seed: None,
             elapsed: None,
+            attempts_since_progress: None,
+            since_progress: None,
+            max_wait: Duration::ZERO,
+            route_has_worked: false,
+            did_work: true,
         }
     }
 }
@@ -60,7 +75,14 @@ impl Assessment {
                 (Some(earlier), _) => return Ok(earlier),
                 (None, tally) => tally,
             };
-            let mut history = History::new(tally.of(self.code()));
+            let mut history = History {
+                attempts_since_progress: counted.attempts_since_progress,
+                since_progress: counted.since_progress,
+                max_wait: counted.max_wait,
+                route_has_worked: counted.route_has_worked,
+                did_work: counted.did_work,
+                ..History::new(tally.of(self.code()))
+            };
             history.seed = counted.seed.unwrap_or(history.seed);
             history.elapsed = counted
                 .elapsed

@@ -7,10 +7,13 @@ use jiff::ZonedDateTime;
 
 use super::{Assessment, History};
 use crate::policy::Policy;
-use crate::types::{ActionKind, Classification, Code, Decision, Failure};
+use crate::types::{ActionKind, Blame, Classification, Code, Decision, Failure};
 
-/// A schedule that goes on for longer is cut here.
-const MOST_RETRIES: u32 = 100;
+/// A schedule that goes on for longer is cut here, once it has outlasted the caller's `max_wait`.
+const MANY_RETRIES: u32 = 100;
+
+/// It is cut here in any case.
+const MOST_RETRIES: u32 = 1000;
 
 /// The first two make the first random number the least and the greatest, which gives the exact
 /// range of a recipe that scales it. The rest sample one that does something else.
@@ -31,6 +34,8 @@ const SEEDS: [u64; 8] = [
 pub struct Retry {
     /// Whether it compacts first.
     pub action: ActionKind,
+    /// What it blames.
+    pub blame: Blame,
     /// The shortest delay that was seen.
     pub min_delay: Duration,
     /// The longest.
@@ -45,11 +50,11 @@ pub struct Schedule {
     pub code: Code,
     /// The plugin that decides, if the code has a recipe.
     pub plugin: Option<Arc<str>>,
-    /// The first 100 retries at most.
+    /// The retries of a course whose every delay is in the middle of its range. An endless one is cut.
     pub retries: Vec<Retry>,
-    /// The sum of their shortest delays.
+    /// The shortest time that a whole course was seen to take.
     pub min_total: Duration,
-    /// The sum of their longest.
+    /// The longest.
     pub max_total: Duration,
     /// The decision that stops it. None if it is still retrying after those.
     pub end: Option<Decision>,
@@ -57,7 +62,8 @@ pub struct Schedule {
 
 impl Policy {
     /// Asks the recipe for `code` about one failure after another.
-    pub fn schedule(self: &Arc<Self>, code: &Code) -> Schedule {
+    /// `first` is the history of the first: its `max_wait`, `route_has_worked` and `did_work` hold for all.
+    pub fn schedule(self: &Arc<Self>, code: &Code, first: History) -> Schedule {
         let classification = Classification {
             code: code.clone(),
             rule: "declared".into(),
@@ -71,42 +77,59 @@ impl Policy {
             &Failure::default(),
             &ZonedDateTime::now(),
         );
-        let mut schedule = Schedule {
+        let (retries, end) = assessment.course(first, &SEEDS);
+        // A recipe that goes by the clock makes up for a short delay later, so ranges do not add up.
+        let totals = SEEDS.map(|seed| {
+            let (retries, _) = assessment.course(first, &[seed]);
+            retries
+                .iter()
+                .map(|retry| retry.min_delay)
+                .sum::<Duration>()
+        });
+        Schedule {
             code: code.clone(),
             plugin: self.recipes().get(code).map(|recipe| recipe.name().clone()),
-            retries: Vec::new(),
-            min_total: Duration::ZERO,
-            max_total: Duration::ZERO,
-            end: None,
-        };
+            retries,
+            min_total: totals.into_iter().min().unwrap_or_default(),
+            max_total: totals.into_iter().max().unwrap_or_default(),
+            end,
+        }
+    }
+}
+
+impl Assessment {
+    /// Each retry with the range of its delay over `seeds`, and the decision that ends them.
+    fn course(&self, first: History, seeds: &[u64]) -> (Vec<Retry>, Option<Decision>) {
+        let (mut retries, mut elapsed) = (Vec::new(), Duration::ZERO);
         for attempts in 0..MOST_RETRIES {
-            let elapsed = (schedule.min_total + schedule.max_total) / 2;
             let mut retry = Retry {
                 action: ActionKind::RetrySameNode,
+                blame: Blame::Job,
                 min_delay: Duration::MAX,
                 max_delay: Duration::ZERO,
             };
-            for seed in SEEDS {
-                let decision = assessment.decide(History {
+            for &seed in seeds {
+                let decision = self.decide(History {
                     attempts,
                     elapsed,
                     seed,
-                    ..History::default()
+                    attempts_since_progress: None,
+                    since_progress: None,
+                    ..first
                 });
                 if !decision.action.is_retry() {
-                    return Schedule {
-                        end: Some(decision),
-                        ..schedule
-                    };
+                    return (retries, Some(decision));
                 }
-                retry.action = decision.action;
+                (retry.action, retry.blame) = (decision.action, decision.blame);
                 retry.min_delay = retry.min_delay.min(decision.delay);
                 retry.max_delay = retry.max_delay.max(decision.delay);
             }
-            schedule.min_total += retry.min_delay;
-            schedule.max_total += retry.max_delay;
-            schedule.retries.push(retry);
+            if attempts >= MANY_RETRIES && elapsed >= first.max_wait {
+                break;
+            }
+            elapsed += (retry.min_delay + retry.max_delay) / 2;
+            retries.push(retry);
         }
-        schedule
+        (retries, None)
     }
 }

@@ -6,10 +6,11 @@ macro_rules! prebuilt {
     };
 }
 
-static ALL: [(&str, &[u8]); 5] = prebuilt!(
+static ALL: [(&str, &[u8]); 6] = prebuilt!(
     "backoff",
     "compact",
     "escalate",
+    "window",
     "spec-status",
     "json-status"
 );

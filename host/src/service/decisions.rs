@@ -55,12 +55,9 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
         .assess_async(&request.failure, &now)
         .await;
     let _in_hand = service.backlog.join(assessment.code())?;
+    let history = request.history(assessment.code());
     let decision = match node {
-        None => {
-            assessment
-                .decide_async(request.history(assessment.code()))
-                .await
-        }
+        None => assessment.decide_async(history).await,
         Some(node) => {
             let key = request
                 .idempotency_key
@@ -71,6 +68,11 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
                 key,
                 seed: request.seed,
                 elapsed: request.elapsed,
+                attempts_since_progress: history.attempts_since_progress,
+                since_progress: history.since_progress,
+                max_wait: history.max_wait,
+                route_has_worked: history.route_has_worked,
+                did_work: history.did_work,
             };
             let decision = assessment
                 .decide_counted(service.recoup.store(), counted)

@@ -28,6 +28,16 @@ impl PartialSchema for FailureBody {
         let text =
             |description: &str| json!({ "type": ["string", "null"], "description": description });
         let code = "^[A-Za-z0-9_.-]{1,64}$";
+        let truth =
+            |description: &str| json!({ "type": ["boolean", "null"], "description": description });
+        let counts = |description: &str| {
+            json!({
+                "type": ["object", "null"],
+                "propertyNames": { "type": "string", "pattern": code },
+                "additionalProperties": { "type": "integer", "minimum": 0, "maximum": u32::MAX },
+                "description": description,
+            })
+        };
         schema(json!({
             "type": "object",
             "description": "A failure. Every field is optional.",
@@ -40,14 +50,15 @@ impl PartialSchema for FailureBody {
                 "stdout": text("Its standard output. The last 64 KiB is read."),
                 "stderr": text("Its standard error. The last 64 KiB is read."),
                 "attempts": number(0, u32::MAX.into(), "Earlier failures of this failure's code."),
-                "counts": {
-                    "type": ["object", "null"],
-                    "propertyNames": { "type": "string", "pattern": code },
-                    "additionalProperties": { "type": "integer", "minimum": 0, "maximum": u32::MAX },
-                    "description": "Earlier failures of each code, used when `attempts` is absent.",
-                },
+                "counts": counts("Earlier failures of each code, used when `attempts` is absent."),
                 "seed": number(0, (1 << 53) - 1, "The seed of the recipe's randomness. Random by default."),
                 "elapsed_ms": number(0, (1 << 53) - 1, "The time since the node's first attempt."),
+                "max_wait_ms": number(0, (1 << 53) - 1, "How long you will wait without progress. The default, 0, asks for quick retries only."),
+                "attempts_since_progress": number(0, u32::MAX.into(), "Those of `attempts` that came after the last progress. All, by default."),
+                "counts_since_progress": counts("The same for each code, used when `attempts_since_progress` is absent."),
+                "ms_since_progress": number(0, (1 << 53) - 1, "The time since the last progress. `elapsed_ms` by default."),
+                "route_has_worked": truth("Whether this address has worked before. False by default."),
+                "did_work": truth("False if the attempt was refused before the model answered. True by default."),
                 "run": name("The run whose counts this service keeps. Needs `node`."),
                 "node": name("The step within that run."),
                 "idempotency_key": name("Names this one failure. A repeat counts once and gets the first answer."),

@@ -24,6 +24,9 @@ pub struct History {
 }
 
 impl History {
+    /// The `max_wait` of `recoup run`, unless it is told another.
+    pub const RUN_MAX_WAIT: Duration = Duration::from_secs(6 * 3600);
+
     /// `attempts` earlier failures and a random seed. The rest is as in [`History::default`].
     pub fn new(attempts: u32) -> History {
         History {

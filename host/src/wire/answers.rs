@@ -40,8 +40,6 @@ pub struct Decision {
     retry_after_ms: Option<u64>,
     /// What to do.
     action: ActionKind,
-    /// What the failure is the fault of.
-    blame: Blame,
     /// The wait before a retry. Zero for a pause or a failure.
     delay_ms: u64,
     /// How many more retries would follow this one.
@@ -49,6 +47,8 @@ pub struct Decision {
     attempts_left: u32,
     /// Why, and what the operator should do next.
     reason: String,
+    /// What the failure is the fault of.
+    blame: Blame,
     /// The plugin that decided. Null when the code has no recipe.
     plugin: Option<String>,
     /// The SHA-256 of that plugin.
@@ -71,10 +71,10 @@ impl From<&types::Decision> for Decision {
             rule: decision.rule.as_ref().into(),
             retry_after_ms: decision.retry_after.map(millis::of),
             action: decision.action,
-            blame: decision.blame,
             delay_ms: millis::of(decision.delay),
             attempts_left: decision.attempts_left,
             reason: decision.reason.clone(),
+            blame: decision.blame,
             plugin: decision.plugin.as_deref().map(String::from),
             digest: decision.digest.as_deref().map(String::from),
             attempts: decision.attempts,

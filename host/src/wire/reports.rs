@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::answers::Decision;
 use crate::dispatcher;
-use crate::types::{ActionKind, millis};
+use crate::types::{ActionKind, Blame, millis};
 
 /// A [`Schedule`](crate::Schedule).
 #[derive(Debug, Serialize)]
@@ -21,6 +21,7 @@ pub struct Schedule<'a> {
 #[derive(Debug, Serialize)]
 struct Retry {
     action: ActionKind,
+    blame: Blame,
     min_delay_ms: u64,
     max_delay_ms: u64,
 }
@@ -29,6 +30,7 @@ impl<'a> From<&'a dispatcher::Schedule> for Schedule<'a> {
     fn from(schedule: &'a dispatcher::Schedule) -> Schedule<'a> {
         let retry = |retry: &dispatcher::Retry| Retry {
             action: retry.action,
+            blame: retry.blame,
             min_delay_ms: millis::of(retry.min_delay),
             max_delay_ms: millis::of(retry.max_delay),
         };

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::types::{Code, Failure, History, text};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 20] = [
     "code",
     "status",
     "headers",
@@ -24,6 +24,12 @@ const KEYS: [&str; 14] = [
     "counts",
     "seed",
     "elapsed_ms",
+    "max_wait_ms",
+    "attempts_since_progress",
+    "counts_since_progress",
+    "ms_since_progress",
+    "route_has_worked",
+    "did_work",
     "run",
     "node",
     "idempotency_key",
@@ -37,6 +43,9 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("body", "message"),
     ("return_code", "exit_code"),
 ];
+
+const COUNT: &str = "a whole number from 0 to 4294967295";
+const LARGE: &str = "a whole number from 0 to 18446744073709551615";
 
 /// One failure and what is known of its history.
 ///
@@ -58,6 +67,18 @@ pub struct Request {
     pub seed: Option<u64>,
     /// `elapsed_ms`: the time since the node's first attempt.
     pub elapsed: Option<Duration>,
+    /// `max_wait_ms`: how long the caller will wait without progress.
+    pub max_wait: Option<Duration>,
+    /// Those of `attempts` that came after the last progress.
+    pub attempts_since_progress: Option<u32>,
+    /// The same for each code, as in `counts`.
+    pub counts_since_progress: Option<BTreeMap<Code, u32>>,
+    /// `ms_since_progress`: the time since the last progress.
+    pub since_progress: Option<Duration>,
+    /// Whether the route has worked before.
+    pub route_has_worked: Option<bool>,
+    /// False if the attempt was refused before the model answered.
+    pub did_work: Option<bool>,
     /// The run whose counts the service keeps.
     pub run: Option<String>,
     /// The node within that run.
@@ -69,15 +90,23 @@ pub struct Request {
 impl Request {
     /// The history that it states for `code`.
     pub fn history(&self, code: &Code) -> History {
-        let counted = self
-            .counts
-            .as_ref()
-            .and_then(|counts| counts.get(code).copied());
-        let fresh = History::new(self.attempts.or(counted).unwrap_or(0));
+        let of_code = |counts: &Option<BTreeMap<Code, u32>>| {
+            counts
+                .as_ref()
+                .map(|counts| counts.get(code).copied().unwrap_or(0))
+        };
+        let usual = History::new(self.attempts.or(of_code(&self.counts)).unwrap_or(0));
         History {
-            seed: self.seed.unwrap_or(fresh.seed),
-            elapsed: self.elapsed.unwrap_or_default(),
-            ..fresh
+            attempts: usual.attempts,
+            elapsed: self.elapsed.unwrap_or(usual.elapsed),
+            seed: self.seed.unwrap_or(usual.seed),
+            attempts_since_progress: self
+                .attempts_since_progress
+                .or(of_code(&self.counts_since_progress)),
+            since_progress: self.since_progress,
+            max_wait: self.max_wait.unwrap_or(usual.max_wait),
+            route_has_worked: self.route_has_worked.unwrap_or(usual.route_has_worked),
+            did_work: self.did_work.unwrap_or(usual.did_work),
         }
     }
 
@@ -97,8 +126,7 @@ impl Request {
     }
 
     fn set(&mut self, key: &str, value: &RawValue) -> Result<(), String> {
-        const COUNT: &str = "a whole number from 0 to 4294967295";
-        const LARGE: &str = "a whole number from 0 to 18446744073709551615";
+        let time = || number(value, LARGE).map(Duration::from_millis);
         let failure = &mut self.failure;
         match key {
             "code" => failure.code = code(value)?,
@@ -121,22 +149,15 @@ impl Request {
                     .collect();
             }
             "attempts" => self.attempts = Some(number(value, COUNT)?),
-            "counts" => {
-                let count = |(code, count): (String, _)| {
-                    Ok((
-                        code.parse::<Code>().map_err(|e| e.to_string())?,
-                        number(count, COUNT)?,
-                    ))
-                };
-                self.counts = Some(
-                    object(value)?
-                        .into_iter()
-                        .map(count)
-                        .collect::<Result<_, String>>()?,
-                );
-            }
+            "counts" => self.counts = Some(counts(value)?),
             "seed" => self.seed = Some(number(value, LARGE)?),
-            "elapsed_ms" => self.elapsed = Some(Duration::from_millis(number(value, LARGE)?)),
+            "elapsed_ms" => self.elapsed = Some(time()?),
+            "max_wait_ms" => self.max_wait = Some(time()?),
+            "attempts_since_progress" => self.attempts_since_progress = Some(number(value, COUNT)?),
+            "counts_since_progress" => self.counts_since_progress = Some(counts(value)?),
+            "ms_since_progress" => self.since_progress = Some(time()?),
+            "route_has_worked" => self.route_has_worked = Some(truth(value)?),
+            "did_work" => self.did_work = Some(truth(value)?),
             "run" => self.run = Some(name(value)?),
             "node" => self.node = Some(name(value)?),
             _ => self.idempotency_key = Some(name(value)?),
@@ -279,6 +300,22 @@ fn number<T: FromStr>(value: &RawValue, wanted: &str) -> Result<T, String> {
     whole
         .parse()
         .map_err(|_| format!("{} is not {wanted}", text::one_line(value.get(), 40)))
+}
+
+fn truth(value: &RawValue) -> Result<bool, String> {
+    let word = as_text(value).trim().to_ascii_lowercase();
+    word.parse()
+        .map_err(|_| format!("{} is not true or false", text::one_line(value.get(), 40)))
+}
+
+fn counts(value: &RawValue) -> Result<BTreeMap<Code, u32>, String> {
+    let count = |(code, count): (String, _)| {
+        Ok((
+            code.parse::<Code>().map_err(|e| e.to_string())?,
+            number(count, COUNT)?,
+        ))
+    };
+    object(value)?.into_iter().map(count).collect()
 }
 
 fn object(value: &RawValue) -> Result<BTreeMap<String, &RawValue>, String> {

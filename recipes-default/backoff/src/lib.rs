@@ -2,19 +2,27 @@
 
 use std::time::Duration;
 
-use recoup_sdk::{Action, Failure, Recipe, Then, export_recipe, log};
+use recoup_sdk::{Action, Blame, Failure, Patience, Recipe, Then, export_recipe, log};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Backoff {
-    max_retries: u32,
+    retries: u32,
+    /// Takes the place of `retries`, and neither progress nor patience adds to it.
+    max_retries: Option<u32>,
+    refill: bool,
+    patient: bool,
+    /// Patience is kept for a route that has worked before.
+    doubt_new_routes: bool,
+    blame: Blame,
+    afresh_after: Option<u32>,
     #[serde(with = "recoup_sdk::duration")]
     base: Duration,
     #[serde(with = "recoup_sdk::duration")]
     cap: Duration,
     growth: f64,
-    jitter: Jitter,
+    jitter: Option<Jitter>,
     then: Then,
     advice: Option<String>,
 }
@@ -43,11 +51,17 @@ impl Jitter {
 impl Default for Backoff {
     fn default() -> Self {
         Backoff {
-            max_retries: 3,
+            retries: 3,
+            max_retries: None,
+            refill: false,
+            patient: false,
+            doubt_new_routes: false,
+            blame: Blame::Job,
+            afresh_after: None,
             base: Duration::from_secs(1),
             cap: Duration::from_secs(3600),
             growth: 2.0,
-            jitter: Jitter::Switch(false),
+            jitter: None,
             then: Then::Fail,
             advice: None,
         }
@@ -65,6 +79,90 @@ impl Backoff {
             .min(f64::MAX);
         (millis(self.base) * factor).min(millis(self.cap))
     }
+
+    fn share(&self) -> f64 {
+        self.jitter.map_or(0.0, Jitter::share)
+    }
+
+    /// Whether long and stated waits get jitter, which a patient recipe's do unless it is turned off.
+    fn spreads(&self) -> bool {
+        self.jitter
+            .map_or(self.patient, |jitter| jitter.share() > 0.0)
+    }
+
+    fn patience(&self, failure: &Failure) -> Option<Patience> {
+        let applies = self.patient
+            && self.max_retries.is_none()
+            && !failure.max_wait().is_zero()
+            && (!self.doubt_new_routes || failure.route_has_worked());
+        applies.then(|| Patience {
+            quick_retries: self.retries,
+            // The sum only shapes a timetable that is shorter than this.
+            quick_total: whole(
+                (0..self.retries.min(100))
+                    .map(|n| self.nominal_millis(n))
+                    .sum(),
+            ),
+            first_gap: whole(self.nominal_millis(self.retries)),
+            jitter: self.spreads(),
+        })
+    }
+
+    /// The stated wait is more than the caller allows. One that is no longer than a quick retry may
+    /// be is not held against the time spent, which a long and healthy attempt may have used up.
+    fn is_told_to_wait_too_long(&self, failure: &Failure) -> bool {
+        let allowed = match self.max_retries {
+            Some(_) => failure.max_wait(),
+            None => failure.wait_left().max(self.cap.min(failure.max_wait())),
+        };
+        self.patient && !allowed.is_zero() && failure.stated_wait() > Some(allowed)
+    }
+
+    fn quick_retry(&self, failure: &Failure, count: u32, budget: u32) -> Action {
+        let nominal = self.nominal_millis(count);
+        let drawn = failure.random_delay(whole(nominal * (1.0 - self.share()))..whole(nominal));
+        let stated = match self.spreads() {
+            true => failure.stated_wait_with_jitter(),
+            false => failure.stated_wait(),
+        };
+        let (delay, why) = match stated {
+            Some(stated) if stated > drawn => (stated, "after the stated wait"),
+            _ => (drawn, "after a backoff"),
+        };
+        let blame = match self.afresh_after {
+            Some(ordinary) if count >= ordinary => Blame::Conversation,
+            _ => self.blame,
+        };
+        let afresh = if blame == Blame::Conversation {
+            ", afresh"
+        } else {
+            ""
+        };
+        let later = self.patience(failure).map_or(0, |patience| {
+            patience.retries_after(failure.since_progress().saturating_add(delay), failure)
+        });
+        let (retry, quick) = (count + 1, if later > 0 { "quick " } else { "" });
+        Action::retry(
+            delay,
+            format!("{quick}retry {retry} of {budget} {why}{afresh}; no action needed"),
+        )
+        .with_attempts_left((budget - retry).saturating_add(later))
+        .blame(blame)
+    }
+
+    fn end(&self, why: &str) -> Action {
+        let advice = self
+            .advice
+            .as_deref()
+            .unwrap_or("fix the cause, then resume");
+        self.then
+            .action(format!("{why}; {advice}"))
+            .blame(self.blame)
+    }
+}
+
+fn whole(millis: f64) -> Duration {
+    Duration::from_millis(millis.round() as u64)
 }
 
 impl Recipe for Backoff {
@@ -74,7 +172,7 @@ impl Recipe for Backoff {
         if self.growth < 1.0 {
             return Err("`growth` must be 1 (a steady delay) or more".into());
         }
-        if !(0.0..=1.0).contains(&self.jitter.share()) {
+        if !(0.0..=1.0).contains(&self.share()) {
             return Err("`jitter` must be a share from 0 to 1".into());
         }
         if self.base > self.cap {
@@ -84,32 +182,26 @@ impl Recipe for Backoff {
     }
 
     fn apply(&self, failure: &Failure) -> Action {
-        let (attempts, budget) = (failure.attempts(), self.max_retries);
-        if attempts >= budget {
-            let advice = self
-                .advice
-                .as_deref()
-                .unwrap_or("fix the cause, then resume");
-            return self.then.action(match budget {
-                0 => format!("no retries are allowed; {advice}"),
-                1 => format!("still failing after 1 retry; {advice}"),
-                _ => format!("still failing after {budget} retries; {advice}"),
-            });
-        }
-        let nominal = self.nominal_millis(attempts);
-        let whole = |millis: f64| Duration::from_millis(millis.round() as u64);
-        let drawn =
-            failure.random_delay(whole(nominal * (1.0 - self.jitter.share()))..whole(nominal));
-        let (delay, why) = match failure.stated_wait() {
-            Some(stated) if stated > drawn => (stated, "after the stated wait"),
-            _ => (drawn, "after a backoff"),
+        let count = match self.refill && self.max_retries.is_none() {
+            true => failure.attempts_since_progress(),
+            false => failure.attempts(),
         };
-        let retry = attempts + 1;
-        Action::retry(
-            delay,
-            format!("retry {retry} of {budget} {why}; no action needed"),
-        )
-        .with_attempts_left(budget - retry)
+        let budget = self.max_retries.unwrap_or(self.retries);
+        if self.is_told_to_wait_too_long(failure) {
+            return self.end(&Patience::why_not(failure));
+        }
+        if count < budget {
+            return self.quick_retry(failure, count, budget);
+        }
+        match (self.patience(failure), budget) {
+            (Some(patience), _) => match patience.retry(failure) {
+                Some(retry) => retry.blame(self.blame),
+                None => self.end(&Patience::why_not(failure)),
+            },
+            (None, 0) => self.end("no retries are allowed"),
+            (None, 1) => self.end("still failing after 1 retry"),
+            (None, _) => self.end(&format!("still failing after {budget} retries")),
+        }
     }
 }
 

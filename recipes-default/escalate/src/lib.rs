@@ -1,6 +1,6 @@
 //! The built-in `escalate` recipe.
 
-use recoup_sdk::{Action, Failure, Recipe, Then, export_recipe};
+use recoup_sdk::{Action, Blame, Failure, Recipe, Then, export_recipe};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -8,6 +8,7 @@ use serde::Deserialize;
 struct Escalate {
     then: Then,
     reason: Option<String>,
+    blame: Blame,
 }
 
 impl Default for Escalate {
@@ -15,6 +16,7 @@ impl Default for Escalate {
         Escalate {
             then: Then::Pause,
             reason: None,
+            blame: Blame::Job,
         }
     }
 }
@@ -23,11 +25,13 @@ impl Recipe for Escalate {
     const DESCRIPTION: &str = "Pauses or fails at once, for what a retry cannot fix";
 
     fn apply(&self, _: &Failure) -> Action {
-        self.then.action(
-            self.reason
-                .as_deref()
-                .unwrap_or("a retry cannot help; fix the cause, then resume"),
-        )
+        self.then
+            .action(
+                self.reason
+                    .as_deref()
+                    .unwrap_or("a retry cannot help; fix the cause, then resume"),
+            )
+            .blame(self.blame)
     }
 }
 
