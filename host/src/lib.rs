@@ -62,7 +62,7 @@ mod types;
 pub mod watchdog;
 pub mod wire;
 
-pub use classifier::{Classifier, Rule, RuleError, is_retry_notice};
+pub use classifier::{Classifier, Explanation, Rule, RuleError, is_refusal, is_retry_notice};
 pub use dispatcher::{Assessment, Counted, Dispatcher, History, Replayed, Retry, Schedule};
 pub use globs::{GlobError, Globs};
 pub use jiff;

@@ -1,8 +1,8 @@
 //! The case files, and what a classification holds besides its code.
 
-use recoup::{Code, Failure};
+use recoup::{Classifier, Code, Failure};
 
-use crate::classify;
+use crate::{classify, now};
 
 /// The cases of `messages.txt`.
 pub fn messages() -> Vec<(Code, Failure)> {
@@ -102,6 +102,12 @@ fn a_bare_status_or_exit_code_is_enough() {
         (Code::PROVIDER_UNAVAILABLE, status(529)),
         (Code::EXECUTION_FAILED, exit(1)),
         (Code::TOOL_FAILED_PERMANENT, exit(127)),
+        (Code::KILLED, exit(129)),
+        (Code::KILLED, exit(130)),
+        (Code::KILLED, exit(137)),
+        (Code::KILLED, exit(143)),
+        (Code::EXECUTION_FAILED, exit(139)),
+        (Code::EXECUTION_FAILED, exit(41)),
     ]);
 }
 
@@ -135,4 +141,71 @@ fn only_the_end_of_a_stream_is_read() {
     let late = classify(&Failure::message(format!("{padding} Invalid API key")));
     assert_eq!(late.code, Code::AUTH_FAILED);
     assert!(late.excerpt.len() <= 2048 && late.excerpt.ends_with("key"));
+}
+
+#[test]
+fn an_exit_code_is_read_with_the_last_words() {
+    let ended = |exit_code, stderr: &str| Failure {
+        exit_code: Some(exit_code),
+        stderr: stderr.into(),
+        ..Failure::default()
+    };
+    assert_codes([
+        (Code::KILLED, ended(137, "saved page 1\nKilled")),
+        (
+            Code::KILLED,
+            ended(137, "Error: HTTP 401\n\nsaved 1\nsaved 2\nsaved 3"),
+        ),
+        (Code::KILLED, ended(143, "Error: HTTP 401\nINFO saved 1")),
+        (
+            Code::RATE_LIMITED,
+            ended(143, "Error: HTTP 429\n\nTerminated"),
+        ),
+        (Code::AUTH_FAILED, ended(41, "Pick an auth type first.")),
+        (Code::CAP_REACHED, ended(53, "No turns are left.")),
+    ]);
+}
+
+#[test]
+fn a_guess_is_told_from_a_match_and_parks_nothing() {
+    let recognise = |failure| Classifier::default().recognise(&failure, &now());
+    let guessed = Failure::message(
+        "Our servers are napping. Try again later, they wake in 3h (limit: 3h left)",
+    );
+    let got = classify(&guessed);
+    assert_eq!(
+        (got.code, got.retry_after),
+        (Code::PROVIDER_UNAVAILABLE, None)
+    );
+    assert_eq!(recognise(guessed), None);
+    assert_eq!(recognise(Failure::message("it broke")), None);
+    assert!(recognise(Failure::message("HTTP 429")).is_some());
+    assert!(recognise(Failure::declared(Code::STALLED)).is_some());
+}
+
+/// After a change to the rules, run with `UPDATE_SNAPSHOT=1` and review the file's diff.
+#[test]
+fn codes_rules_and_waits_match_the_snapshot() {
+    let describe = |(_, failure): (Code, Failure)| {
+        let got = classify(&failure);
+        let wait = got
+            .retry_after
+            .map_or("-".into(), |wait| format!("{wait:?}"));
+        let opening: String = got.excerpt.chars().take(48).collect();
+        format!("{} {} {wait} {opening:?}\n", got.code, got.rule)
+    };
+    let actual: String = messages()
+        .into_iter()
+        .chain(outputs())
+        .map(describe)
+        .collect();
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/classifier/snapshot.txt");
+    if std::env::var_os("UPDATE_SNAPSHOT").is_some() {
+        std::fs::write(path, &actual).unwrap();
+    }
+    let expected = std::fs::read_to_string(path).unwrap();
+    for (actual, expected) in actual.lines().zip(expected.lines()) {
+        assert_eq!(actual, expected);
+    }
+    assert_eq!(actual.lines().count(), expected.lines().count());
 }

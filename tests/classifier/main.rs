@@ -1,6 +1,7 @@
 //! The classifier, through its public interface.
 
 mod cases;
+mod explain;
 mod operator_rules;
 mod properties;
 mod waits;

@@ -3,6 +3,7 @@
 use recoup::{Classification, Classifier, Code, Failure, Rule, RuleError};
 use serde::Deserialize;
 
+use crate::cases::{messages, outputs};
 use crate::now;
 
 #[derive(Debug, Deserialize)]
@@ -77,7 +78,7 @@ fn all_conditions_must_hold() {
 }
 
 #[test]
-fn patterns_match_with_or_without_a_required_literal() {
+fn patterns_are_regular_expressions_in_any_case() {
     assert!(matches(r"pattern = '\d{4}'", "code 1234"));
     assert!(matches("pattern = '(foo|ba+r)?baz|qux'", "QUX"));
     assert!(matches("pattern = 'größe ÜBER'", "GRÖßE über"));
@@ -135,6 +136,10 @@ fn a_bad_rule_is_refused_by_position_and_key() {
         ("says = '@nothing'", "says"),
         ("says = 'disk ~'", "says"),
         ("says = 'the'", "says"),
+        ("header = []", "header"),
+        ("status = 500, zone = 'Mars/Olympus'", "zone"),
+        ("status = 500, default_wait = 'soon'", "default_wait"),
+        ("status = 500, vague = true, rank = 'guess'", "vague"),
         ("status = 500, unless = '& x'", "unless"),
     ] {
         let error = load(&format!(
@@ -169,4 +174,120 @@ fn a_thousand_rules_find_the_right_one() {
             .as_str(),
         "C987"
     );
+}
+
+#[test]
+fn a_rule_can_spell_out_a_phrase_that_others_do_not_see() {
+    for says in ["retry_limit", "retry limit", "retry|attempt ~ limit"] {
+        assert!(
+            matches(&format!("says = '{says}'"), "Retry limit hit"),
+            "{says}"
+        );
+    }
+    assert!(!matches("says = 'limit'", "Retry limit hit"));
+}
+
+#[test]
+fn what_one_rule_spells_out_does_not_hide_it_from_another() {
+    let rules = "{ code = 'a', says = ['fault_42', 'seatpool_full'] },
+                 { code = 'b', says = ['shard_#_offline', 'seat ~ empty'] }";
+    for (message, code) in [
+        ("shard 42 offline", "B"),
+        ("SeatPool is empty", "B"),
+        ("fault 42", "A"),
+        ("SeatPool is full", "A"),
+    ] {
+        let got = apply(rules, Failure::message(message));
+        assert_eq!(got.code.as_str(), code, "{message}");
+    }
+}
+
+#[test]
+fn a_guess_gives_way_to_any_match_and_cannot_stop_a_job() {
+    assert!(matches("says = 'acme', rank = 'guess'", "acme: it broke"));
+    assert!(!matches("says = 'acme', rank = 'guess'", "acme: HTTP 500"));
+    assert!(matches("says = 'acme', rank = 'vague'", "acme: HTTP 500"));
+    let refused = load("{ code = 'AUTH_FAILED', says = 'acme', rank = 'guess' }");
+    assert_eq!(refused.unwrap_err().key, "rank");
+}
+
+/// A rule made of words that stand together in one of `cases`, written in one of several ways.
+fn random_rule(rng: &mut fastrand::Rng, cases: &[Failure], name: &str) -> String {
+    loop {
+        let case = rng.choice(cases).unwrap();
+        let text = [&*case.message, &case.stderr].concat();
+        let words: Vec<&str> = (text.split(|c: char| !c.is_ascii_alphanumeric()))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let Some(pair) = rng.choice(words.windows(2)) else {
+            continue;
+        };
+        let mut says = pair.join(rng.choice(["_", "", " ", " ~ ", " & ", "|"]).unwrap());
+        if rng.bool() {
+            says = says
+                .replace(|c: char| c.is_ascii_digit(), "#")
+                .replace("###", "#")
+                .replace("##", "#");
+        }
+        let rank = rng.choice(["specific", "vague", "guess"]).unwrap();
+        let rule =
+            format!("{{ code = 'mine', name = '{name}', says = '{says}', rank = '{rank}' }}");
+        if load(&rule).is_ok() {
+            return rule;
+        }
+    }
+}
+
+#[test]
+fn adding_a_rule_never_changes_a_case_that_it_does_not_match() {
+    let cases = messages().into_iter().chain(outputs());
+    let cases: Vec<Failure> = cases.map(|(_, failure)| failure).collect();
+    let (mut taken, mut kept) = (0, 0);
+    for seed in 0..60 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        // Rules drawn from a few cases share words, which is where they could interfere.
+        let few: Vec<Failure> = rng.choose_multiple(cases.iter().cloned(), 6);
+        let mut rules: Vec<String> = (0..4)
+            .map(|n| random_rule(&mut rng, &few, &format!("old-{n}")))
+            .collect();
+        let before = load(&rules.join(",")).unwrap();
+        for _ in 0..8 {
+            rules.insert(
+                rng.usize(..=rules.len()),
+                random_rule(&mut rng, &few, "new"),
+            );
+            let after = load(&rules.join(",")).unwrap();
+            for case in &few {
+                let got = after.classify(case, &now());
+                if &*got.rule == "new" {
+                    taken += 1;
+                } else {
+                    assert_eq!(got, before.classify(case, &now()), "{rules:?} on {case:?}");
+                    kept += usize::from(got.rule.starts_with("old"));
+                }
+            }
+            rules.retain(|rule| !rule.contains("name = 'new'"));
+        }
+    }
+    assert!(taken > 50 && kept > 50, "{taken} taken, {kept} kept");
+}
+
+#[test]
+fn a_rules_name_changes_only_the_name() {
+    let failure = || Failure::message("ValueError: column seats is empty");
+    let named = |name| {
+        apply(
+            &format!("{{ code = 'a', name = '{name}', says = 'seats' }}"),
+            failure(),
+        )
+    };
+    for name in ["seats-type", "no-distribution", "declared"] {
+        assert_eq!(
+            Classification {
+                rule: "x".into(),
+                ..named(name)
+            },
+            named("x")
+        );
+    }
 }

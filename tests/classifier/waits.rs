@@ -109,6 +109,7 @@ fn rarer_forms() {
         ("Retry in P1DT2H", DAY + 2.0 * HOUR),
         ("Your limit should ease in 40s", 40.0),
         ("Limit reached (2h left)", 2.0 * HOUR),
+        ("[retrying in 3h 5m attempt #1]", 3.0 * HOUR + 5.0 * MINUTE),
         ("Limit reached (9s left of 60s). Retry in 3m", 3.0 * MINUTE),
         ("Versuchen Sie es in 20 Sekunden erneut.", 20.0),
         ("5분 후에 다시 시도하세요", 5.0 * MINUTE),
@@ -138,6 +139,10 @@ fn other_times_are_not_waits() {
         "the limit is 4 builds in 30 minutes",
         "too many requests in 1 hour",
         "upload stopped with 3m left",
+        "memory limit exceeded, process died in 3h",
+        "memory limit exceeded, the job ends in 3h",
+        "retried 5 times (total retry wait time: 71.5 seconds)",
+        "Rate limited, try again\n    2027-03-10 17:20:00 done",
     ] {
         assert_eq!(wait(&Failure::message(text)), None, "{text}");
     }
@@ -171,6 +176,10 @@ fn headers() {
             "anthropic-ratelimit-tokens-remaining: 0\nanthropic-ratelimit-tokens-reset: 2027-03-10T15:00:09Z",
             Some(9.0),
         ),
+        ("x-amz-retry-after: 2500", Some(2.5)),
+        ("RateLimit: \"a\";r=5;t=9, \"b\";r=0;t=70", Some(70.0)),
+        ("RateLimit: \"a\";r=0;t=9, \"b\";r=5;t=70", Some(9.0)),
+        ("RateLimit: limit=10, remaining=0, reset=30", Some(30.0)),
         ("RateLimit: \"burst\";r=0;t=11", Some(11.0)),
     ] {
         assert_eq!(wait(&response(headers)), seconds, "{headers}");
@@ -209,4 +218,53 @@ fn a_throttle_of_over_fifteen_minutes_is_a_usage_window() {
         classify(&response("Retry-After: 901")).code,
         Code::USAGE_LIMIT_BLOCKED
     );
+}
+
+#[test]
+fn a_time_of_day_that_has_just_passed_is_now() {
+    assert_waits(&[
+        ("resets 3:58pm", 0.0),
+        ("resets Wednesday 2:45pm (UTC)", 0.0),
+        // It is midnight there, so this was yesterday.
+        ("resets 11:55pm (Asia/Tokyo)", 0.0),
+        ("resets tomorrow at 3:58pm", DAY - 2.0 * MINUTE),
+        ("resets 3:15pm", DAY - 45.0 * MINUTE),
+    ]);
+}
+
+#[test]
+fn a_vendor_may_imply_a_wait_or_a_zone() {
+    assert_waits(&[
+        ("You have exceeded a secondary rate limit.", MINUTE),
+        ("Secondary rate limit. Retry in 5s", 5.0),
+        (
+            "[1310][Limit Exhausted. It will reset at 2027-03-11 02:00:00]",
+            3.0 * HOUR,
+        ),
+        (
+            "[1310][Limit Exhausted. It will reset at 2027-03-11 02:00:00 UTC]",
+            11.0 * HOUR,
+        ),
+    ]);
+}
+
+#[test]
+fn a_server_may_say_whether_to_retry() {
+    for (status, header, code) in [
+        (409, "X-Should-Retry: true", Code::PROVIDER_UNAVAILABLE),
+        (429, "x-should-retry: true", Code::RATE_LIMITED),
+        (500, "x-should-retry: false", Code::EXECUTION_FAILED),
+        (429, "x-should-retry: false", Code::USAGE_LIMIT_BLOCKED),
+        (
+            429,
+            "x-should-retry: false\nretry-after: 5",
+            Code::RATE_LIMITED,
+        ),
+    ] {
+        let failure = Failure {
+            status: Some(status),
+            ..response(header)
+        };
+        assert_eq!(classify(&failure).code, code, "{status} {header}");
+    }
 }

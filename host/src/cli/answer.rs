@@ -12,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use recoup::plugin::Workload;
-use recoup::wire::{Classified, Decision, Request};
+use recoup::wire::{Decision, Request};
 use recoup::{Assessment, Code, Dispatcher, duration};
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ pub struct Decide {
 
 type Out = BufWriter<io::StdoutLock<'static>>;
 
-fn write_line(out: &mut Out, answer: impl Serialize) -> io::Result<()> {
+pub fn write_line(out: &mut Out, answer: impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, &answer)?;
     out.write_all(b"\n")
 }
@@ -109,16 +109,14 @@ impl Decide {
 }
 
 impl Input {
-    pub fn classify(self, global: &Global) -> Result<()> {
-        self.each(global, |request, assessment, out| {
-            write_line(
-                out,
-                request.answer(Classified::from(assessment.classification())),
-            )
+    /// The time at which a failure is taken to have happened.
+    pub fn now(&self) -> ZonedDateTime {
+        self.now.map_or_else(ZonedDateTime::now, |now| {
+            now.to_zoned_datetime(TimeZone::system())
         })
     }
 
-    fn each(
+    pub fn each(
         &self,
         global: &Global,
         answer: impl Fn(Request, Assessment, &mut Out) -> io::Result<()>,
@@ -128,14 +126,8 @@ impl Input {
         } else {
             Workload::FewCalls
         })?;
-        let fixed = self
-            .now
-            .map(|now| now.to_zoned_datetime(TimeZone::system()));
         let answer = |request: Request, out: &mut Out| {
-            let assessment = dispatcher.assess(
-                &request.failure,
-                &fixed.clone().unwrap_or_else(ZonedDateTime::now),
-            );
+            let assessment = dispatcher.assess(&request.failure, &self.now());
             answer(request, assessment, out)
         };
         let bytes: Box<dyn Read> = match self.file.as_ref().filter(|file| file.as_os_str() != "-") {

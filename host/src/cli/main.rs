@@ -1,6 +1,7 @@
 //! The `recoup` command. It parses flags and prints; the work is in the library.
 
 mod answer;
+mod classify;
 mod explain;
 mod history;
 mod plugin;
@@ -65,7 +66,7 @@ enum Command {
     /// Forget old runs
     Prune(history::Prune),
     /// Say what kind of failure some text or JSON describes
-    Classify(answer::Input),
+    Classify(classify::Classify),
     /// Say what the policy does about a failure
     Decide(answer::Decide),
     /// Write a commented recipes.toml
@@ -152,7 +153,7 @@ fn execute(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Runs(runs) => runs.execute(),
         Command::Show(show) => show.execute(),
         Command::Prune(prune) => prune.execute(),
-        Command::Classify(input) => input.classify(global),
+        Command::Classify(classify) => classify.execute(global),
         Command::Decide(decide) => decide.execute(global),
         Command::Init => policy::init(global),
         Command::Explain(explain) => explain.execute(global),

@@ -1,7 +1,8 @@
 //! Reads a JSON document as structure: an agent's event, a log entry or an error body.
 //!
 //! An agent's stream quotes prompts, files and tool output, and its final result is mostly
-//! statistics, so which fields to believe depends on what kind of document this is.
+//! statistics, so which fields to believe depends on what kind of document this is. No other part
+//! of the classifier knows how an agent lays out its output.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +10,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Kind, notice};
+use super::kind::Kind;
+use super::{notice, text};
 
 /// What a document is, and the part of it that describes a failure.
 pub struct Event {
@@ -80,6 +82,23 @@ fn is_filled(value: &str) -> bool {
     !matches!(value, "null" | "false" | "\"\"" | "[]" | "{}")
 }
 
+/// Whether a lower-case line starts an agent's event, rather than the body of the error above it.
+pub fn opens_event(line: &str) -> bool {
+    line.starts_with("{\"type\"")
+}
+
+/// Whether a lower-case line names the speaker of a turn, as an agent in text mode prints it.
+pub fn is_speaker(line: &str) -> bool {
+    matches!(line, "user" | "assistant" | "codex" | "thinking" | "exec")
+}
+
+/// Whether an error is the verdict that an agent in text mode prints on stdout, where it must
+/// outrank the noise on stderr.
+pub fn is_outcome(error: &str) -> bool {
+    const OPENING: &str = "api error";
+    (error.get(..OPENING.len())).is_some_and(|opening| opening.eq_ignore_ascii_case(OPENING))
+}
+
 /// Reads `text`, if all of it is a JSON object or a list that ends in one.
 pub fn read(text: &str) -> Option<Event> {
     let object = match text.starts_with('[') {
@@ -144,10 +163,8 @@ fn kind(fields: &Fields, event_type: &str) -> Kind {
         "text",
         "stream_event",
     ];
-    if conversation
-        .into_iter()
-        .any(|prefix| event_type.starts_with(prefix))
-    {
+    let is_refusal = event_type.starts_with("content_filter") || event_type.contains("policy");
+    if !is_refusal && text::starts_with_any(event_type, &conversation) {
         // A tool's error is something that the agent saw and carried on from.
         let is_own = event_type == "assistant" && has_error;
         return if is_own { Kind::Error } else { Kind::Echo };
@@ -162,7 +179,20 @@ fn kind(fields: &Fields, event_type: &str) -> Kind {
         return Kind::Retry;
     }
     let describes = [
-        "message", "msg", "detail", "title", "code", "reason", "status", "body", "fault", "data",
+        "message",
+        "msg",
+        "detail",
+        "title",
+        "code",
+        "reason",
+        "status",
+        "body",
+        "fault",
+        "data",
+        "base_resp",
+        "status_code",
+        "status_msg",
+        "description",
     ];
     match fields.label(&["level", "severity", "levelname"]).as_str() {
         "info" | "debug" | "trace" | "10" | "20" | "30" => Kind::Progress,

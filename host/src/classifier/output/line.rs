@@ -1,6 +1,8 @@
 //! Tells what one line of output is from its shape alone.
 
-use super::{Kind, notice, report, starts_with_any};
+use super::kind::Kind;
+use super::text::starts_with_any;
+use super::{event, notice, report};
 
 /// The part that a line plays.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +33,8 @@ pub enum Role {
     Json,
     /// A speaker's name above a turn of an agent's conversation.
     Speaker,
+    /// The heading of a failed test, above its error.
+    FailedTest,
     Blank,
 }
 
@@ -76,11 +80,14 @@ pub fn role(line: &str) -> Role {
     if is_status_line(body) {
         return Role::Response;
     }
-    if !indented && matches!(body, "user" | "assistant" | "codex" | "thinking" | "exec") {
+    if !indented && event::is_speaker(body) {
         return Role::Speaker;
     }
     if notice::might_announce_retry(body.as_bytes()) && notice::announces_retry(body) {
         return Role::Opens(Kind::Retry);
+    }
+    if report::heads_failed_test(body) {
+        return Role::FailedTest;
     }
     if report::is_test_failure(body) {
         return Role::Opens(Kind::Tests);

@@ -1,24 +1,9 @@
 //! Recognises a line that only announces another try.
 
-use super::text;
+use super::text::starts_with_any;
+use crate::classifier::status;
 
-/// Longer lines carry content of their own.
-const MAX_LEN: usize = 2048;
-
-/// Whether `line` merely says that something is being tried again, as in `Reconnecting... 2/5` or
-/// `Retrying in 3s`, so that it is no sign of progress. In doubt the answer is no.
-pub fn is_retry_notice(line: &str) -> bool {
-    if line.len() > MAX_LEN || !might_announce_retry(line.as_bytes()) {
-        return false;
-    }
-    let line = text::clean(line).trim().to_ascii_lowercase();
-    if !line.starts_with("{\"") {
-        return announces_retry(&line);
-    }
-    super::event::read(&line).is_some_and(|event| event.kind == super::Kind::Retry)
-}
-
-/// Looks for `retr`, `reco` or `ing again` in any case, without allocating.
+/// Looks for `retry`, `reconnect` or `rying again` in any case, without allocating.
 pub fn might_announce_retry(line: &[u8]) -> bool {
     memchr::memchr2_iter(b'r', b'R', line).any(|at| {
         let follows = |word: &[u8]| {
@@ -44,11 +29,11 @@ pub fn announces_retry(line: &str) -> bool {
     VERBS.into_iter().any(|verb| {
         line.match_indices(verb).any(|(at, _)| {
             let (before, after) = (&line[..at], &line[at + verb.len()..]);
-            if matches!(verb, "retry" | "reconnect") {
-                starts_clause(before) && starts_with_count(after)
-            } else {
-                starts_clause(before) && ends_announcement(after)
-            }
+            starts_clause(before)
+                && match starts_with_count(after) {
+                    true => is_bare(before) || names_fault(line),
+                    false => !matches!(verb, "retry" | "reconnect") && ends_announcement(after),
+                }
         })
     })
 }
@@ -66,6 +51,33 @@ fn starts_clause(before: &str) -> bool {
             word.unwrap_or_default(),
             "" | "and" | "warn" | "warning" | "info" | "error" | "debug" | "s" | "ms" | "seconds"
         )
+}
+
+/// Whether the text before a count is at most a stamp and a label. After a result, a count is only
+/// a detail of it: `200 rows saved (retry 1/3)`.
+fn is_bare(before: &str) -> bool {
+    let label = before.rsplit(']').next().unwrap_or(before);
+    let words = label.split(|c: char| !c.is_alphabetic());
+    words.filter(|word| word.len() > 1).count() <= 1 && !before.ends_with(['(', '['])
+        || !before.contains(char::is_alphabetic)
+}
+
+fn names_fault(line: &str) -> bool {
+    #[rustfmt::skip]
+    const FAULTS: [&str; 18] = [
+        "error", "fail", "timeout", "timed out", "refused", "reset", "lost", "disconnect", "limit",
+        "unavailable", "overloaded", "unable", "cannot", "could not", "waiting", "busy", "too many",
+        "exception",
+    ];
+    let is_tally = |at: usize, fault: &str| {
+        let value = line[at + fault.len()..].trim_start_matches(|c: char| c.is_ascii_alphabetic());
+        line[..at].ends_with(" 0 ") || starts_with_any(value, &["=0", ": 0"])
+    };
+    status::find(line).is_some()
+        || (FAULTS.iter()).any(|fault| {
+            line.match_indices(fault)
+                .any(|(at, _)| !is_tally(at, fault))
+        })
 }
 
 /// ` 2/5`, ` #2`, ` attempt 2` or ` 2 of 5`.
@@ -99,52 +111,7 @@ fn ends_announcement(after: &str) -> bool {
         || has_delay
         || rest.starts_with(['.', '…', '(', '[', ')', ',', '!'])
         || objects.into_iter().any(|object| rest.starts_with(object))
-        || starts_with_count(after)
         || (after.starts_with(' ')
             && rest.contains(" in ")
             && rest.contains(" seconds as it raised"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_retry_notice;
-
-    #[test]
-    fn announcements_are_notices() {
-        for line in [
-            "Reconnecting... 2/5",
-            "ERROR: Reconnecting... waiting for network",
-            "Retrying in 3s",
-            "\x1b[33mRetrying…\x1b[0m\r",
-            "  ⎿  API Error (Connection error.) · Retrying in 8 seconds… (attempt 3/10)",
-            "stream error: reset; retrying 1/5 in 200ms",
-            "Attempt 1 failed with status 503. Retrying with backoff...",
-            "Warning: Transient problem. Will retry in 2 seconds. 3 retries left.",
-            "WARNING: Retrying (Retry(total=4)) after connection broken",
-            "retry 2 of 5",
-            r#"{"type":"system","subtype":"api_retry","attempt":1}"#,
-            r#"{"type":"error","message":"Reconnecting... 1/5 (timeout)"}"#,
-        ] {
-            assert!(is_retry_notice(line), "{line}");
-        }
-    }
-
-    #[test]
-    fn talk_about_retries_is_progress() {
-        for line in [
-            "",
-            "Compiling retry v2.0.0",
-            "I am adding a test for retrying.",
-            "Retrying failed uploads is now supported",
-            "Edited src/retrying.py",
-            "Rate limited. Please retry in 5s.",
-            "Clear the history before retrying.",
-            "+    log(\"Retrying in 3s\")",
-            "    // retrying in 3s is enough",
-            r#"{"type":"assistant","message":{"content":"Done. Retrying in 3s"}}"#,
-            r#"{"type":"item.completed","item":{"output":"api_retry: Reconnecting... 1/5"}}"#,
-        ] {
-            assert!(!is_retry_notice(line), "{line}");
-        }
-    }
 }

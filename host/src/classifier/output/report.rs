@@ -1,15 +1,17 @@
 //! Recognises the reports of test runners and compilers, whose wording belongs to the code that
 //! they examined and can say anything.
 
-use super::starts_with_any;
+use super::text::starts_with_any;
 
 /// Whether a lower-case line names a failed test or counts some.
 pub fn is_test_failure(line: &str) -> bool {
     #[rustfmt::skip]
-    const OPENINGS: [&str; 13] = [
+    const OPENINGS: [&str; 24] = [
         "--- fail", "fail\t", "not ok ", "failing tests", "rspec ./", "failed (failures",
         "failed (errors", "test result: failed", "failed!  -", "failures!", "failed test",
-        "looks like you failed", "result: fail",
+        "looks like you failed", "result: fail", "error trace:", "failure/error:", "[  failed  ]",
+        "the following tests failed", "fail! --", "some tests failed", "there were failing tests",
+        "failing scenarios:", "failed asserting that", "test run failed", "** test failed **",
     ];
     let bare = line.trim_start_matches(['=', ' ', '#', 'ℹ', '✖']);
     let bare = bare.strip_prefix("[error] ").unwrap_or(bare);
@@ -18,6 +20,61 @@ pub fn is_test_failure(line: &str) -> bool {
         || names_failed_test(line)
         || names_broken_test(line)
         || counts_failures(bare)
+        || is_logged_by_test(line)
+}
+
+/// Whether a lower-case line heads the report of one failed test, whose error comes next.
+pub fn heads_failed_test(line: &str) -> bool {
+    #[rustfmt::skip]
+    const OPENINGS: [&str; 9] = [
+        "[failed]", "[fail]", "• [failed]", "• failure", "error: test_", "fail: test", "fail [",
+        "error in test", "test failed:",
+    ];
+    #[rustfmt::skip]
+    const ENDINGS: [&str; 5] = [
+        "<<< failure!", "<<< error!", "*** failed ***", " [fail]", " ... failed",
+    ];
+    let is_underlined = line.starts_with("__") && line.ends_with("__") && line.contains("test");
+    let is_titled = starts_with_any(line, &["● ", "✘ ", "× ", "✕ "]) && line.contains(" › ");
+    let is_nested = line.ends_with(" failed") && line.contains(" > ") && !line.starts_with('>');
+    let is_timed = line.starts_with("failed ") && line.ends_with("s]") && line.contains('.');
+    starts_with_any(line, &OPENINGS)
+        || ENDINGS.iter().any(|ending| line.ends_with(ending))
+        || (line.starts_with("---- ") && line.ends_with(" stdout ----"))
+        || (line.starts_with("expected:") && !line.ends_with(','))
+        || (line.starts_with("test case '") && line.contains("' failed"))
+        || is_underlined
+        || is_titled
+        || is_nested
+        || is_timed
+        || is_numbered_failure(line)
+}
+
+/// `2) Tests\Cart::adds`, `1) cart adds an item:`; but not a numbered piece of advice.
+fn is_numbered_failure(line: &str) -> bool {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let title = rest.strip_prefix(") ").filter(|_| rest.len() < line.len());
+    title.is_some_and(|title| {
+        let is_advice = starts_with_any(title, &["run ", "set ", "check ", "use ", "add ", "if "]);
+        let marks = ["::", " › ", " should ", "test_", "test ", "test.", "spec."];
+        !is_advice && (title.ends_with(':') || marks.iter().any(|mark| title.contains(mark)))
+    })
+}
+
+/// Go's `cart_test.go:12: …`, and the `E   …` with which pytest marks an exception.
+fn is_logged_by_test(line: &str) -> bool {
+    let place = line.split_once(": ").map_or(line, |(place, _)| place);
+    line.starts_with("e   ") || (!place.contains(' ') && place.contains("_test.go:"))
+}
+
+/// Whether a lower-case stack frame is inside a test runner.
+pub fn is_runner_frame(frame: &str) -> bool {
+    #[rustfmt::skip]
+    const RUNNERS: [&str; 10] = [
+        "org.junit.", "org.testng.", "org.scalatest.", "/_pytest/", "/unittest/case.py",
+        "/jest-circus/", "/mocha/lib/", "/@vitest/", "/supertest/", "/rspec/core/",
+    ];
+    RUNNERS.iter().any(|runner| frame.contains(runner))
 }
 
 /// `FAILED tests/test_a.py::test_b`, `FAIL src/a.spec.ts`.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use anstream::adapter::strip_str;
+
 /// How much of the end of a stream is read.
 const MAX_STREAM: usize = 64 * 1024;
 
@@ -14,18 +16,15 @@ pub fn clean(stream: &str) -> Cow<'_, str> {
     {
         return Cow::Borrowed(text);
     }
+    let text = without_escapes(Cow::Borrowed(text));
     let mut out = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(at) = rest
-        .bytes()
-        .position(|byte| matches!(byte, 0x1b | b'\r' | 0xe2 | 0xc2))
-    {
+    let mut rest = &*text;
+    while let Some(at) = memchr::memchr3(b'\r', 0xe2, 0xc2, rest.as_bytes()) {
         out.push_str(&rest[..at]);
         let mut characters = rest[at..].chars();
         let character = characters.next().unwrap_or_default();
         rest = characters.as_str();
         match character {
-            '\x1b' => rest = after_escape(rest),
             '\r' if rest.starts_with(['\n', '\r']) => {}
             '\r' => out.push('\n'),
             _ => out.push(plain(character)),
@@ -33,6 +32,15 @@ pub fn clean(stream: &str) -> Cow<'_, str> {
     }
     out.push_str(rest);
     Cow::Owned(out)
+}
+
+fn without_escapes(text: Cow<'_, str>) -> Cow<'_, str> {
+    if !text.contains('\x1b') {
+        return text;
+    }
+    // Line by line, so that a sequence that was cut off cannot swallow the rest of the stream.
+    let lines = text.split('\n').map(|line| strip_str(line).collect());
+    Cow::Owned(lines.collect::<Vec<String>>().join("\n"))
 }
 
 fn plain(character: char) -> char {
@@ -57,26 +65,6 @@ fn tail(stream: &str) -> &str {
     }
 }
 
-/// What follows the escape sequence whose first byte has been read.
-fn after_escape(text: &str) -> &str {
-    let bytes = text.as_bytes();
-    let len = match bytes.first() {
-        Some(b'[') => {
-            let end = 1 + bytes[1..]
-                .iter()
-                .take_while(|byte| (0x20..0x40).contains(*byte))
-                .count();
-            end + usize::from(bytes.get(end).is_some_and(u8::is_ascii_graphic))
-        }
-        Some(b']') => memchr::memchr3(0x07, 0x1b, b'\n', bytes)
-            .map_or(bytes.len(), |at| at + usize::from(bytes[at] == 0x07)),
-        Some(b'(' | b')') => 1 + usize::from(bytes.get(1).is_some_and(u8::is_ascii_graphic)),
-        Some(byte) => usize::from(byte.is_ascii_graphic()),
-        None => 0,
-    };
-    &text[len..]
-}
-
 /// Undoes JSON escapes at any depth of nesting, wherever in a line the JSON sits.
 pub fn unescape(text: Cow<'_, str>) -> Cow<'_, str> {
     if !text.contains('\\') {
@@ -96,13 +84,10 @@ pub fn unescape(text: Cow<'_, str>) -> Cow<'_, str> {
             _ => ('\\', 0),
         };
         rest = &rest[len..];
-        match character {
-            '\x1b' => rest = after_escape(rest),
-            _ => out.push(character),
-        }
+        out.push(character);
     }
     out.push_str(rest);
-    Cow::Owned(out)
+    without_escapes(Cow::Owned(out))
 }
 
 /// `text` without the command line that Python quotes when a child fails, which may hold a prompt.
@@ -134,4 +119,8 @@ pub fn abridge(text: Cow<'_, str>, limit: usize) -> Cow<'_, str> {
     let start = &text[..text.floor_char_boundary(half)];
     let end = &text[text.ceil_char_boundary(text.len() - half)..];
     Cow::Owned([start, GAP, end].concat())
+}
+
+pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

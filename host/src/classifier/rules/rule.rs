@@ -3,8 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::Deserialize;
 use serde::de::{self, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
 
 use crate::types::Code;
 
@@ -23,9 +23,29 @@ pub struct Rule {
     pub(super) says: Option<Vec<String>>,
     #[serde(default, deserialize_with = "one_or_many")]
     pub(super) unless: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub(super) header: Option<Vec<String>>,
     pub(super) wait: Option<WaitLength>,
     #[serde(default)]
+    pub(super) skip_own_errors: bool,
+    pub(super) rank: Option<Rank>,
+    /// Short for `rank = "vague"`.
+    #[serde(default)]
     pub(super) vague: bool,
+    pub(super) default_wait: Option<String>,
+    pub(super) zone: Option<String>,
+}
+
+/// How far a match is believed, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rank {
+    /// It names the cause.
+    Specific,
+    /// It names a symptom, whose cause may be stated elsewhere.
+    Vague,
+    /// Its words only suggest the code, so it may retry a job but never stop or park one.
+    Guess,
 }
 
 impl Rule {
@@ -35,10 +55,11 @@ impl Rule {
     }
 }
 
-/// Which side of fifteen minutes a stated wait is on.
+/// Which side of fifteen minutes a stated wait is on, if there is one.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum WaitLength {
+    None,
     Short,
     Long,
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use super::words::{Lexicon, Prehashed, Word};
+use super::words::{self, Prehashed, Token, Word};
 
 /// The most words that `..` skips.
 const SHORT_GAP: u32 = 3;
@@ -16,8 +16,8 @@ const LONG_GAP: u32 = 8;
 const MAX_TERMS: usize = 5;
 /// The most words in a phrase.
 const MAX_PHRASE: u32 = 12;
-/// The vocabulary whose phrases are removed from a text before anything is matched.
-const IGNORED: &str = "@ignored";
+/// The vocabulary whose phrases are hidden from the patterns.
+const IGNORED: &str = "ignored";
 
 static VOCABULARY: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
     let parse = |source| -> BTreeMap<String, String> {
@@ -44,7 +44,26 @@ enum Link {
 
 /// One compiled entry of `says` or `unless`.
 #[derive(Debug)]
-pub struct Pattern(Vec<(Link, Term)>);
+pub struct Pattern {
+    pub source: String,
+    terms: Vec<(Link, Term)>,
+    sees_ignored: bool,
+}
+
+impl Pattern {
+    /// Lets the pattern see the ignored phrases if it spells one out, as it could never match else.
+    pub fn reveal_ignored(&mut self) {
+        static PHRASES: LazyLock<Vec<Vec<Word>>> = LazyLock::new(|| {
+            VOCABULARY[IGNORED]
+                .split_whitespace()
+                .map(words::of_phrase)
+                .collect()
+        });
+        let own = words::of_phrase(&self.source);
+        self.sees_ignored =
+            (PHRASES.iter()).any(|phrase| phrase.iter().all(|word| own.contains(word)));
+    }
+}
 
 /// A node of the phrase trie, keyed by the hash of the words that lead to it.
 #[derive(Debug, Default)]
@@ -56,7 +75,6 @@ struct Node {
 /// Every phrase that a table's patterns use.
 #[derive(Debug, Default)]
 pub struct Phrases {
-    lexicon: Lexicon,
     trie: HashMap<u64, Node, Prehashed>,
     terms: HashMap<String, Term>,
     /// The trie nodes of each vocabulary, since many terms include the same one.
@@ -70,9 +88,9 @@ fn step(path: u64, word: Word) -> u64 {
 
 impl Phrases {
     /// Compiles `source`, or says what is wrong with it.
-    pub fn compile(&mut self, source: &str) -> Result<Pattern, String> {
+    pub fn compile(&mut self, source: String) -> Result<Pattern, String> {
         if self.ignored.is_none() {
-            self.ignored = Some(self.term(IGNORED)?);
+            self.ignored = Some(self.term(&format!("@{IGNORED}"))?);
         }
         let misplaced = || format!("in {source:?}, `..`, `~` and `&` must stand between two terms");
         let mut terms = Vec::new();
@@ -99,7 +117,11 @@ impl Phrases {
                 "{source:?} has more than {MAX_TERMS} terms: join adjacent words with `_`"
             ));
         }
-        Ok(Pattern(terms))
+        Ok(Pattern {
+            source,
+            terms,
+            sees_ignored: false,
+        })
     }
 
     fn term(&mut self, source: &str) -> Result<Term, String> {
@@ -140,12 +162,13 @@ impl Phrases {
             }
         } else {
             nodes.push(self.add_phrase(source)?);
+            nodes.extend(words::joined(source).map(|word| step(0, word)));
         }
         Ok(())
     }
 
     fn add_phrase(&mut self, source: &str) -> Result<u64, String> {
-        let words = self.lexicon.learn(source);
+        let words = words::of_phrase(source);
         let Some((&last, leading)) = words.split_last() else {
             return Err(format!(
                 "{source:?} has nothing to match, as articles are ignored: leave it out"
@@ -168,45 +191,57 @@ impl Phrases {
     pub fn scan(&self, text: &str) -> Hits {
         let mut found = Hits {
             hits: Vec::new(),
-            words: 0,
-            present: vec![false; self.terms.len()],
+            present: vec![Presence::Absent; self.terms.len()],
         };
         if self.terms.is_empty() {
             return found;
         }
-        let tokens = self.lexicon.split(text);
-        found.words = tokens.len();
+        let tokens = words::split(text);
         found.hits.reserve(tokens.len() * 3);
-        let mut start = 0;
-        while let Some(first) = tokens.get(start) {
-            let (before, mut path, mut next) = (found.hits.len(), 0, start + 1);
-            for (end, token) in (start + 1..).zip(&tokens[start..]) {
-                path = step(path, token.word);
-                let node = self.trie.get(&path);
-                let Some(node) = node.filter(|_| token.sentence == first.sentence) else {
-                    break;
-                };
-                if node.terms.first() == self.ignored.as_ref() {
-                    found.hits.truncate(before);
-                    next = end;
-                    break;
+        let mut ignored_until = 0;
+        for start in 0..tokens.len() as u32 {
+            let before = found.hits.len();
+            self.follow(&tokens, start, start, 0, &mut found.hits);
+            let new = &mut found.hits[before..];
+            let ignored = new.iter().filter(|hit| Some(hit.term) == self.ignored);
+            ignored_until = ignored.map(|hit| hit.end).fold(ignored_until, u32::max);
+            for hit in new {
+                if start < ignored_until {
+                    hit.presence = Presence::Ignored;
                 }
-                found.hits.extend(node.terms.iter().map(|&term| Hit {
-                    term,
-                    start: start as u32,
-                    end: end as u32,
-                    sentence: first.sentence,
-                }));
-                if !node.continues {
-                    break;
-                }
+                let present = &mut found.present[hit.term as usize];
+                *present = hit.presence.max(*present);
             }
-            start = next;
-        }
-        for hit in &found.hits {
-            found.present[hit.term as usize] = true;
         }
         found
+    }
+
+    /// Finds the phrases from token `start` whose words before token `at` lead to `path`.
+    fn follow(&self, tokens: &[Token], start: u32, at: u32, path: u64, hits: &mut Vec<Hit>) {
+        let sentence = tokens[start as usize].sentence;
+        let Some(token) = tokens
+            .get(at as usize)
+            .filter(|token| token.sentence == sentence)
+        else {
+            return;
+        };
+        for (word, len) in std::iter::once((token.word, 1)).chain(token.literal) {
+            let (path, end) = (step(path, word), at + len);
+            let Some(node) = self.trie.get(&path) else {
+                continue;
+            };
+            let presence = Presence::Visible;
+            hits.extend((node.terms.iter()).map(|&term| Hit {
+                term,
+                start,
+                end,
+                sentence,
+                presence,
+            }));
+            if node.continues {
+                self.follow(tokens, start, end, path, hits);
+            }
+        }
     }
 }
 
@@ -226,43 +261,51 @@ fn inflections(word: &str) -> [String; 4] {
     [(word, ""), (word, plural), (stem, "ed"), (stem, "ing")].map(|(a, b)| [a, b].concat())
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Presence {
+    Absent,
+    /// Only inside an ignored phrase.
+    Ignored,
+    Visible,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Hit {
     term: Term,
     start: u32,
     end: u32,
     sentence: u32,
+    presence: Presence,
 }
 
 /// The phrases found in one text, in order of their first word.
 #[derive(Debug)]
 pub struct Hits {
     hits: Vec<Hit>,
-    words: usize,
-    present: Vec<bool>,
+    present: Vec<Presence>,
 }
 
 impl Hits {
-    /// The length of the text.
-    pub fn words(&self) -> usize {
-        self.words
-    }
-
     /// Whether the text has the words of `pattern`, arranged as it asks.
     #[inline]
     pub fn satisfy(&self, pattern: &Pattern) -> bool {
-        let occurs = |&(_, term): &(Link, Term)| self.present[term as usize];
-        pattern.0.iter().all(occurs)
-            && (pattern.0.chunk_by(|_, next| next.0 != Link::Anywhere))
-                .all(|chain| self.have_chain(chain))
+        let least = match pattern.sees_ignored {
+            true => Presence::Ignored,
+            false => Presence::Visible,
+        };
+        let occurs = |&(_, term): &(Link, Term)| self.present[term as usize] >= least;
+        pattern.terms.iter().all(occurs)
+            && (pattern.terms.chunk_by(|_, next| next.0 != Link::Anywhere))
+                .all(|chain| self.have_chain(chain, least))
     }
 
-    fn have_chain(&self, chain: &[(Link, Term)]) -> bool {
-        let mut firsts = self.hits.iter().filter(|hit| hit.term == chain[0].1);
-        chain.len() == 1 || firsts.any(|hit| self.continue_chain(hit, &chain[1..]))
+    fn have_chain(&self, chain: &[(Link, Term)], least: Presence) -> bool {
+        let mut firsts =
+            (self.hits.iter()).filter(|hit| hit.term == chain[0].1 && hit.presence >= least);
+        chain.len() == 1 || firsts.any(|hit| self.continue_chain(hit, &chain[1..], least))
     }
 
-    fn continue_chain(&self, from: &Hit, chain: &[(Link, Term)]) -> bool {
+    fn continue_chain(&self, from: &Hit, chain: &[(Link, Term)], least: Presence) -> bool {
         let Some((&(link, term), rest)) = chain.split_first() else {
             return true;
         };
@@ -274,8 +317,10 @@ impl Hits {
         self.hits[self.hits.partition_point(|hit| hit.start < earliest)..]
             .iter()
             .take_while(|hit| hit.start <= from.end + gap)
-            .filter(|hit| hit.term == term && hit.sentence == from.sentence)
+            .filter(|hit| {
+                hit.term == term && hit.sentence == from.sentence && hit.presence >= least
+            })
             .filter(|hit| hit.start >= from.end || (hit.end..=hit.end + gap).contains(&from.start))
-            .any(|hit| self.continue_chain(hit, rest))
+            .any(|hit| self.continue_chain(hit, rest, least))
     }
 }

@@ -1,8 +1,12 @@
 //! Splits text into words, so that spelling conventions stop mattering: `RateLimit`,
 //! `rate_limit`, `RATE-LIMIT` and `ratelimit` are the same two words.
+//!
+//! The split depends on no rule. Where there are two readings, as of a number or a compound, both
+//! are kept, so that what one rule spells out cannot change what another sees.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::LazyLock;
 
 /// A word, as the 64-bit FNV-1a hash of its lower-case letters. Nothing needs the letters again.
 pub type Word = u64;
@@ -78,143 +82,170 @@ const FILE_EXTENSIONS: [&str; 27] = [
 
 const DOMAINS: [&str; 7] = ["com", "org", "net", "io", "ai", "dev", "cn"];
 
+/// The fewest letters in which words are looked for that nothing but their spelling separates.
+const SHORTEST_COMPOUND: usize = 8;
+
+/// The words that the names of errors are made of, for names that have lost their capitals.
+static PARTS: LazyLock<HashSet<Word, Prehashed>> = LazyLock::new(|| {
+    let lines = include_str!("compounds.txt").lines();
+    let parts = lines
+        .filter(|line| !line.starts_with('#'))
+        .flat_map(str::split_whitespace);
+    parts.map(|part| word(part.as_bytes())).collect()
+});
+
 /// A word and the number of the sentence that it is in.
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub word: Word,
     pub sentence: u32,
+    /// A number's own digits, or the whole of the compound that starts here; and how many tokens
+    /// that reading covers.
+    pub literal: Option<(Word, u32)>,
 }
 
-/// The words that some rule uses.
-#[derive(Debug, Default)]
-pub struct Lexicon(HashSet<Word, Prehashed>);
+/// The words of a rule's phrase, such as `rate_limit` or `余额`.
+pub fn of_phrase(phrase: &str) -> Vec<Word> {
+    let mut out = Tokens::default();
+    split_with(phrase, true, &mut out);
+    out.tokens.iter().map(|token| token.word).collect()
+}
 
-impl Lexicon {
-    /// Adds the words of a rule's phrase, such as `rate_limit` or `余额`, and returns them.
-    pub fn learn(&mut self, phrase: &str) -> Vec<Word> {
-        let mut out = Tokens::default();
-        self.split_with(phrase, true, &mut out);
-        let words: Vec<Word> = out.tokens.iter().map(|token| token.word).collect();
-        self.0.extend(&words);
-        words
+/// A phrase of several words, run together as one.
+pub fn joined(phrase: &str) -> Option<Word> {
+    let letters = phrase.bytes().filter(|&byte| byte != b'_');
+    let is_compound = phrase.len() > SHORTEST_COMPOUND
+        && phrase.contains('_')
+        && letters.clone().all(|byte| byte.is_ascii_alphabetic());
+    is_compound.then(|| letters.fold(EMPTY, extend))
+}
+
+/// The words of `text`.
+pub fn split(text: &str) -> Vec<Token> {
+    let mut out = Tokens {
+        tokens: Vec::with_capacity(text.len() / 4 + 1),
+        ..Tokens::default()
+    };
+    split_with(text, false, &mut out);
+    // "Your" and "our" are fillers in a phrase, but still show that someone is addressed.
+    if out.is_personal {
+        out.sentence += 1;
+        out.push(YOU);
     }
+    out.tokens
+}
 
-    /// The words of `text`.
-    pub fn split(&self, text: &str) -> Vec<Token> {
-        let mut out = Tokens {
-            tokens: Vec::with_capacity(text.len() / 4 + 1),
-            ..Tokens::default()
-        };
-        self.split_with(text, false, &mut out);
-        // "Your" and "our" are fillers in a phrase, but still show that someone is addressed.
-        if out.is_personal {
-            out.sentence += 1;
-            out.push(YOU);
-        }
-        out.tokens
-    }
-
-    fn split_with(&self, text: &str, verbatim: bool, out: &mut Tokens) {
-        let bytes = text.as_bytes();
-        let mut at = 0;
-        // Where the last stretch that turned out not to be a name ends; keeps the scan linear.
-        let mut checked = if verbatim { bytes.len() } else { 0 };
-        while let Some(&byte) = bytes.get(at) {
-            if at >= checked && is_name_byte(byte) {
-                checked = at + count(&bytes[at..], is_name_byte);
-                if let Some(placeholder) = placeholder(&text[at..checked]) {
-                    out.push(placeholder);
-                    if placeholder == URL && bytes.get(checked) == Some(&b'?') {
-                        let is_query = |byte| is_name_byte(byte) || b"?=&%+".contains(&byte);
-                        checked += count(&bytes[checked..], is_query);
-                    }
-                    // What ends the sentence is not part of the name.
-                    at = checked - usize::from(bytes[checked - 1] == b'.');
-                    continue;
+fn split_with(text: &str, verbatim: bool, out: &mut Tokens) {
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    // Where the last stretch that turned out not to be a name ends; keeps the scan linear.
+    let mut checked = if verbatim { bytes.len() } else { 0 };
+    while let Some(&byte) = bytes.get(at) {
+        if at >= checked && is_name_byte(byte) {
+            checked = at + count(&bytes[at..], is_name_byte);
+            if let Some(placeholder) = placeholder(&text[at..checked]) {
+                let first = out.tokens.len();
+                out.push(placeholder);
+                if placeholder == FLAG {
+                    let letters = bytes[at..checked].iter().copied();
+                    out.spell(
+                        first,
+                        letters.filter(u8::is_ascii_alphabetic).fold(FLAG, extend),
+                    );
                 }
-            }
-            let rest = &bytes[at..];
-            at += match byte {
-                b'0'..=b'9' => self.number(rest, verbatim, out),
-                b'a'..=b'z' | b'A'..=b'Z' => self.letters(rest, verbatim, out),
-                0x80.. => wide_character(&text[at..], out),
-                _ => punctuation(rest, verbatim, out),
-            };
-        }
-    }
-
-    /// A number is `#`, unless a rule spells it out.
-    fn number(&self, bytes: &[u8], verbatim: bool, out: &mut Tokens) -> usize {
-        let mut len = count(bytes, |byte| byte.is_ascii_digit());
-        while let [b',' | b'.', b'0'..=b'9', ..] = bytes[len..] {
-            len += 1 + count(&bytes[len + 1..], |byte| byte.is_ascii_digit());
-        }
-        let literal = word(&bytes[..len]);
-        let spelled_out = verbatim || self.0.contains(&literal);
-        out.push(if spelled_out { literal } else { NUMBER });
-        len
-    }
-
-    fn letters(&self, bytes: &[u8], verbatim: bool, out: &mut Tokens) -> usize {
-        let (run, rest) = bytes.split_at(count(bytes, |byte| byte.is_ascii_alphabetic()));
-        let whole = word(run);
-        let contraction = match rest {
-            [b'\'', b't' | b'T', ..] => run.last().is_some_and(|n| n.eq_ignore_ascii_case(&b'n')),
-            _ => false,
-        };
-        if contraction || whole == CANNOT {
-            out.push(NOT);
-            return run.len() + if contraction { 2 } else { 0 };
-        }
-        // The `"type": "error"` of a body is no `TypeError`, its `"name": "Error"` no `NameError`,
-        // and its `"message"` no chat message.
-        if matches!(whole, TYPE | NAME | MESSAGE)
-            && matches!(
-                rest,
-                [b'"' | b'\'', b':', ..] | [b':', b' ', b'"' | b'\'', ..]
-            )
-        {
-            out.push(if whole == TYPE { KIND } else { SAID });
-            return run.len();
-        }
-        let is_one_word = verbatim || run.len() < 5 || self.0.contains(&whole);
-        if is_one_word || !(split_camel_case(run, out) || self.split_run_together(run, out)) {
-            out.push(whole);
-        }
-        match rest {
-            [b'\'', b's' | b'S', b' ' | b'\n', ..] => run.len() + 2,
-            _ => run.len(),
-        }
-    }
-
-    /// Splits `toomanyrequests`, if all of it is known words.
-    fn split_run_together(&self, run: &[u8], out: &mut Tokens) -> bool {
-        const SHORTEST: usize = 3;
-        if !(8..64).contains(&run.len()) {
-            return false;
-        }
-        // For each position that known words reach, where the last of them starts.
-        let mut start_of = [None::<u8>; 64];
-        for start in 0..run.len() {
-            if start > 0 && start_of[start].is_none() {
+                if placeholder == URL && bytes.get(checked) == Some(&b'?') {
+                    let is_query = |byte| is_name_byte(byte) || b"?=&%+".contains(&byte);
+                    checked += count(&bytes[checked..], is_query);
+                }
+                // What ends the sentence is not part of the name.
+                at = checked - usize::from(bytes[checked - 1] == b'.');
                 continue;
             }
-            let mut piece = EMPTY;
-            for (end, &byte) in (start + 1..).zip(&run[start..]).take(16) {
-                piece = extend(piece, byte);
-                if end - start >= SHORTEST && start_of[end].is_none() && self.0.contains(&piece) {
-                    start_of[end] = Some(start as u8);
-                }
+        }
+        let rest = &bytes[at..];
+        at += match byte {
+            b'0'..=b'9' => number(rest, verbatim, out),
+            b'a'..=b'z' | b'A'..=b'Z' => letters(rest, verbatim, out),
+            0x80.. => wide_character(&text[at..], out),
+            _ => punctuation(rest, verbatim, out),
+        };
+    }
+}
+
+fn number(bytes: &[u8], verbatim: bool, out: &mut Tokens) -> usize {
+    let mut len = count(bytes, |byte| byte.is_ascii_digit());
+    while let [b',' | b'.', b'0'..=b'9', ..] = bytes[len..] {
+        len += 1 + count(&bytes[len + 1..], |byte| byte.is_ascii_digit());
+    }
+    let (first, digits) = (out.tokens.len(), word(&bytes[..len]));
+    out.push(if verbatim { digits } else { NUMBER });
+    out.spell(first, digits);
+    len
+}
+
+fn letters(bytes: &[u8], verbatim: bool, out: &mut Tokens) -> usize {
+    let (run, rest) = bytes.split_at(count(bytes, |byte| byte.is_ascii_alphabetic()));
+    let whole = word(run);
+    let contraction = match rest {
+        [b'\'', b't' | b'T', ..] => run.last().is_some_and(|n| n.eq_ignore_ascii_case(&b'n')),
+        _ => false,
+    };
+    if contraction || whole == CANNOT {
+        out.push(NOT);
+        return run.len() + if contraction { 2 } else { 0 };
+    }
+    // The `"type": "error"` of a body is no `TypeError`, its `"name": "Error"` no `NameError`,
+    // and its `"message"` no chat message.
+    if matches!(whole, TYPE | NAME | MESSAGE)
+        && matches!(
+            rest,
+            [b'"' | b'\'', b':', ..] | [b':', b' ', b'"' | b'\'', ..]
+        )
+    {
+        out.push(if whole == TYPE { KIND } else { SAID });
+        return run.len();
+    }
+    let first = out.tokens.len();
+    if !verbatim && run.len() >= 5 && (split_camel_case(run, out) || split_run_together(run, out)) {
+        out.spell(first, whole);
+    } else {
+        out.push(whole);
+    }
+    match rest {
+        [b'\'', b's' | b'S', b' ' | b'\n', ..] => run.len() + 2,
+        _ => run.len(),
+    }
+}
+
+/// Splits `toomanyrequests`, if all of it is known parts.
+fn split_run_together(run: &[u8], out: &mut Tokens) -> bool {
+    if !(SHORTEST_COMPOUND..64).contains(&run.len()) {
+        return false;
+    }
+    // For each position that known parts reach, where the last of them starts.
+    let mut start_of = [None::<u8>; 64];
+    for start in 0..run.len() {
+        if start > 0 && start_of[start].is_none() {
+            continue;
+        }
+        let mut piece = EMPTY;
+        for (end, &byte) in (start + 1..).zip(&run[start..]).take(16) {
+            piece = extend(piece, byte);
+            if start_of[end].is_none() && PARTS.contains(&piece) {
+                start_of[end] = Some(start as u8);
             }
         }
-        let (first, mut end) = (out.tokens.len(), run.len());
-        while let Some(start) = start_of[end].map(usize::from) {
-            out.push(word(&run[start..end]));
-            end = start;
-        }
-        out.tokens[first..].reverse();
-        end == 0
     }
+    if start_of[run.len()].is_none_or(|start| start == 0) {
+        return false;
+    }
+    let (first, mut end) = (out.tokens.len(), run.len());
+    while let Some(start) = start_of[end].map(usize::from) {
+        out.push(word(&run[start..end]));
+        end = start;
+    }
+    out.tokens[first..].reverse();
+    true
 }
 
 #[derive(Default)]
@@ -230,7 +261,19 @@ impl Tokens {
             self.is_personal |= POSSESSIVES.contains(&word);
         } else {
             let sentence = self.sentence;
-            self.tokens.push(Token { word, sentence });
+            self.tokens.push(Token {
+                word,
+                sentence,
+                literal: None,
+            });
+        }
+    }
+
+    /// Lets the tokens from `first` on be read as the one word `literal`.
+    fn spell(&mut self, first: usize, literal: Word) {
+        let len = (self.tokens.len() - first) as u32;
+        if let Some(token) = self.tokens.get_mut(first) {
+            token.literal = Some((literal, len));
         }
     }
 }
@@ -262,6 +305,9 @@ fn placeholder(name: &str) -> Option<Word> {
     {
         return Some(HEADER);
     }
+    if is_log_target(name) {
+        return Some(PATH);
+    }
     let name = name.trim_end_matches(['.', ':']);
     if !name.bytes().any(|byte| matches!(byte, b'.' | b'/')) {
         return None;
@@ -287,6 +333,22 @@ fn placeholder(name: &str) -> Option<Word> {
     }
     let is_file = (FILE_EXTENSIONS.iter()).any(|known| known.eq_ignore_ascii_case(extension));
     (is_path || is_file).then_some(PATH)
+}
+
+/// `my_app::auth:`, the module that a Rust program logs from; but not an error's type.
+fn is_log_target(name: &str) -> bool {
+    let Some((module, _)) = name
+        .strip_suffix(':')
+        .and_then(|name| name.rsplit_once("::"))
+    else {
+        return false;
+    };
+    let lower = name.to_ascii_lowercase();
+    (module.contains('_') || module.contains("::"))
+        && (name == lower || name == name.to_ascii_uppercase())
+        && !["err", "exception", "timeout"]
+            .iter()
+            .any(|word| lower.contains(word))
 }
 
 fn split_camel_case(run: &[u8], out: &mut Tokens) -> bool {

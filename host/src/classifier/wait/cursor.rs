@@ -86,3 +86,10 @@ impl<'a> Cursor<'a> {
         fraction.unwrap_or_default()
     }
 }
+
+/// A header's name or value, of which a wait needs only the start.
+pub fn lower(text: &str) -> String {
+    text[..text.floor_char_boundary(256)]
+        .trim()
+        .to_ascii_lowercase()
+}

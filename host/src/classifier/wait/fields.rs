@@ -1,28 +1,29 @@
 //! Reads waits from named values: response headers, and the same names in JSON or a printed dump.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::cursor::Cursor;
-use super::{Clock, Source, Waits, span};
-
-/// One rate-limit bucket, whose reset and fill level come in separate headers.
-#[derive(Clone, Default)]
-pub struct Bucket {
-    name: String,
-    pub reset: Option<Duration>,
-    pub exhausted: Option<bool>,
-}
-
-/// No service has this many buckets.
-const MAX_BUCKETS: usize = 16;
+use super::clock::Clock;
+use super::cursor::{Cursor, lower};
+use super::span;
+use super::waits::{Source, Waits};
 
 impl Waits {
+    pub fn from_headers(headers: &BTreeMap<String, String>, clock: &Clock) -> Waits {
+        let mut waits = Waits::default();
+        for (name, value) in headers {
+            waits.read_field(&lower(name), &lower(value), clock);
+        }
+        waits
+    }
+
     /// Notes the field `name`, whose value starts `value`. Both are in lower case.
     pub(super) fn read_field(&mut self, name: &str, value: &str, clock: &Clock) {
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
-        let in_milliseconds = ["ms", "millis", "milliseconds"]
-            .iter()
-            .any(|unit| name.ends_with(unit) || name.starts_with(unit));
+        let in_milliseconds = name == "xamzretryafter"
+            || ["ms", "millis", "milliseconds"]
+                .iter()
+                .any(|unit| name.ends_with(unit) || name.starts_with(unit));
         let wait = || parse(value, in_milliseconds, clock);
         if name.contains("retryafter") {
             let source = if in_milliseconds {
@@ -71,31 +72,24 @@ impl Waits {
         }
     }
 
-    /// The IETF drafts' `RateLimit: "default";r=0;t=30` and `limit=10, remaining=0, reset=30`.
+    /// The IETF drafts' `"minute";r=0;t=30, "day";r=9;t=800` and `limit=10, remaining=0, reset=30`.
     fn read_structured(&mut self, value: &str, clock: &Clock) {
-        let line = Cursor(value).take(|c| c != '\n');
-        for (key, value) in line
-            .split([';', ','])
-            .filter_map(|item| item.trim().split_once('='))
-        {
-            match key {
-                "r" | "remaining" => self.read_field("ratelimit-remaining", value, clock),
-                "t" | "reset" => self.read_field("ratelimit-reset", value, clock),
-                _ => {}
+        let line = lower(value);
+        let line = line.lines().next().unwrap_or_default();
+        let between_policies = if line.contains(';') { ',' } else { '\n' };
+        for (number, policy) in line.split(between_policies).enumerate() {
+            let parameters = policy.split([';', ',']);
+            for (key, value) in parameters.filter_map(|item| item.trim().split_once('=')) {
+                let aspect = match key {
+                    "r" | "remaining" => "remaining",
+                    "t" | "reset" => "reset",
+                    _ => continue,
+                };
+                self.read_bucket(&format!("{aspect}{number}"), value, || {
+                    parse(value, false, clock)
+                });
             }
         }
-    }
-
-    fn bucket(&mut self, name: String) -> Option<&mut Bucket> {
-        let known = self.buckets.iter().position(|bucket| bucket.name == name);
-        let index = known.unwrap_or(self.buckets.len());
-        if known.is_none() && index < MAX_BUCKETS {
-            self.buckets.push(Bucket {
-                name,
-                ..Bucket::default()
-            });
-        }
-        self.buckets.get_mut(index)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::clock::Clock;
 use super::cursor::Cursor;
-use super::{Clock, span};
+use super::span;
 
 /// Whether a length between `before` and `after` is the wait of "try again in…".
 pub fn is_wait(before: &str, after: &str) -> bool {

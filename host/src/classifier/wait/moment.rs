@@ -1,11 +1,16 @@
 //! Parses points in time, from an epoch or an HTTP date to `tomorrow at 9am (Asia/Tokyo)`.
 
+use std::time::Duration;
+
 use jiff::civil::{Date, Time, Weekday};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
 use super::cursor::Cursor;
 use super::zone;
+
+/// A reset that is overdue by less than this is late, not tomorrow's.
+const JUST_PASSED: Duration = Duration::from_secs(30 * 60);
 
 #[rustfmt::skip]
 const MONTHS: [&str; 12] = [
@@ -135,12 +140,16 @@ impl Parts {
         if self.time.is_none() && self.weekday.is_none() && self.day_of_month.is_none() {
             return None;
         }
-        (today.series(1.day()).take(62))
-            .skip(usize::from(self.days_ahead == Some(1)))
+        let just_passed = now.checked_sub(JUST_PASSED).ok()?;
+        let first = match self.days_ahead {
+            Some(1) => today.tomorrow().ok()?,
+            _ => zone.to_datetime(just_passed).date(),
+        };
+        (first.series(1.day()).take(62))
             .filter(|date| self.weekday.is_none_or(|weekday| weekday == date.weekday()))
             .filter(|date| self.day_of_month.is_none_or(|day| day == date.day()))
             .filter_map(on)
-            .find(|&at| at >= now)
+            .find(|&at| at > just_passed)
     }
 }
 

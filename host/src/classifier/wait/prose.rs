@@ -3,8 +3,10 @@
 
 use std::time::Duration;
 
+use super::clock::Clock;
 use super::cursor::Cursor;
-use super::{Clock, Source, Waits, foreign, moment, span};
+use super::waits::{LONGEST_THROTTLE, Source, Waits};
+use super::{foreign, moment, span};
 
 /// How many other words may stand between a cue and its time.
 const MAX_GAP: usize = 6;
@@ -24,7 +26,7 @@ impl Waits {
             } else if len == 2 {
                 let word = &text[start..start + 2];
                 self.note(
-                    Source::Guess,
+                    Source::Hint,
                     promised(&text[..start], word, &text[start + 2..], clock),
                 );
             } else if (3..64).contains(&len) {
@@ -42,15 +44,40 @@ impl Waits {
 
     fn read_word(&mut self, text: &str, start: usize, end: usize, clock: &Clock) {
         let (before, word, after) = (&text[..start], &text[start..end], &text[end..]);
+        if word == "retrying" {
+            // A client's own backoff is short, so a long delay is one that it was told to keep.
+            let delay = after_cue(Cue::State, Cursor(after), clock);
+            self.note(
+                Source::Prose,
+                delay.filter(|&delay| delay > LONGEST_THROTTLE),
+            );
+        }
         if might_name_wait(word)
             && let Some(value) = field_value(word, after)
+            && !is_tally(before)
         {
             self.read_field(word, value, clock);
         }
-        if let Some(cue) = cue(before, word, after) {
+        if let Some(cue) = cue(before, word, after).filter(|_| !is_tally(before)) {
             self.note(Source::Prose, after_cue(cue, Cursor(after), clock));
         }
     }
+}
+
+/// Whether what follows is a wait already spent, or a client's setting: "total retry wait time".
+fn is_tally(before: &str) -> bool {
+    let lead = before.trim_end_matches(' ');
+    let lead = lead.strip_suffix(" retry").unwrap_or(lead);
+    let tallies = [
+        "total",
+        "cumulative",
+        "accumulated",
+        "elapsed",
+        "average",
+        " max",
+        "(max",
+    ];
+    tallies.iter().any(|word| lead.ends_with(word))
 }
 
 fn might_name_wait(word: &str) -> bool {
@@ -167,11 +194,11 @@ fn after_cue(cue: Cue, mut cursor: Cursor, clock: &Clock) -> Option<Duration> {
     let mut takes_length = cue == Cue::Wait;
     let mut takes_moment = matches!(cue, Cue::Resumes | Cue::Until);
     let mut gap = 0;
-    for _ in 0..2 * MAX_GAP {
-        takes_length |= cursor
-            .take(|c| c.is_whitespace() || "~:*`(\"'".contains(c))
-            .contains(':')
-            && gap == 0;
+    for step in 0..2 * MAX_GAP {
+        let space = cursor.take(|c| c.is_whitespace() || "~:*`(\"'".contains(c));
+        takes_length |= space.contains(':') && gap == 0;
+        // A time that opens the next line is that line's stamp.
+        takes_moment &= !(step == 0 && space.contains('\n') && !space.contains(':'));
         if takes_moment && let Some(wait) = clock.until(&mut cursor) {
             return Some(wait);
         }
@@ -205,7 +232,9 @@ fn after_cue(cue: Cue, mut cursor: Cursor, clock: &Clock) -> Option<Duration> {
             "at" | "on" | "from" | "until" | "before" | "is" => takes_moment = true,
             "unix" | "epoch" | "timestamp" => {}
             "" | "failed" | "timed" | "timeout" | "exceeded" | "exhausted" | "per" | "every"
-            | "gave" | "attempts" | "limit" | "used" | "requests" | "tokens" => return None,
+            | "gave" | "attempt" | "attempts" | "limit" | "used" | "requests" | "tokens" => {
+                return None;
+            }
             _ if cue == Cue::Until || (cue == Cue::Wait && gap > 0) || gap == MAX_GAP => {
                 return None;
             }
@@ -240,7 +269,7 @@ fn before_cue(before: &str, mut cursor: Cursor) -> Option<(Source, Duration)> {
     if resumes && (is_countdown || is_promise) {
         return Some((Source::Prose, wait));
     }
-    (is_remainder && is_of_limit(before)).then_some((Source::Guess, wait))
+    (is_remainder && is_of_limit(before)).then_some((Source::Hint, wait))
 }
 
 /// Whether the text just before is about a limit. A progress bar has a time left too.
@@ -279,8 +308,12 @@ fn promised(before: &str, word: &str, after: &str, clock: &Clock) -> Option<Dura
         || last_two
             .first()
             .is_some_and(|word| NOT_VERBS.contains(word));
-    let is_future = last_two.iter().any(|word| word.ends_with('s'))
-        || words.any(|word| matches!(word, "will" | "should") || word.ends_with("'ll"));
+    let is_particle = |word: &&&str| ["up", "off", "out", "over", "back", "again"].contains(word);
+    let verb = last_two.iter().find(|word| !is_particle(word));
+    let is_future = verb.is_some_and(|verb| {
+        verb.ends_with('s') && !["ss", "us", "is"].iter().any(|noun| verb.ends_with(noun))
+    }) || words
+        .any(|word| matches!(word, "will" | "should") || word.ends_with("'ll"));
     let mut cursor = Cursor(after);
     match word {
         _ if is_counted || !is_future => None,
