@@ -1,6 +1,6 @@
 //! Classifying and deciding under the default policy.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::ZonedDateTime;
 use recoup::wire::Request;

@@ -18,8 +18,10 @@ const OUTAGES: [Code; 4] = [
 
 /// The time of each start in an outage that never ends, and the last decision.
 fn starts(dispatcher: &Dispatcher, code: &Code, first: History) -> (Vec<Duration>, Decision) {
-    let mut failure = Failure::default();
-    failure.code = Some(code.clone());
+    let failure = Failure {
+        code: Some(code.clone()),
+        ..Failure::default()
+    };
     let assessment = dispatcher.assess(&failure, &ZonedDateTime::now());
     let (mut random, mut starts) = (fastrand::Rng::with_seed(first.seed), vec![Duration::ZERO]);
     for attempts in 0..1000 {
