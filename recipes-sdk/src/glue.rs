@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use self::recipe::recoup::plugin::{context, types};
 use crate::{ActionKind, Artifact, Blame, Failure, Outcome, Recipe, Reconciler};
 
-pub(crate) use context::{Level, log};
+pub(crate) use context::{Level, abstain, log};
 
 #[allow(missing_docs)]
 pub mod recipe {

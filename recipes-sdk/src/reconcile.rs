@@ -64,6 +64,14 @@ impl Outcome {
         Outcome::Keep(reason.into())
     }
 
+    /// Lets the verdict stand, and tells the host that nothing in these files is unfinished or
+    /// doubtful, so that other evidence may decide. Call it only for the outcome that you return.
+    pub fn abstain(reason: impl Into<String>) -> Self {
+        #[cfg(target_family = "wasm")]
+        crate::glue::abstain();
+        Outcome::keep(reason)
+    }
+
     /// Counts the attempt as a success.
     pub fn rescue(reason: impl Into<String>) -> Self {
         Outcome::Rescue(reason.into())

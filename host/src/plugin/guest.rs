@@ -55,6 +55,7 @@ pub(super) struct Guest {
     /// The WASI clock, in nanoseconds. Waiting moves it on and takes no time.
     pub(super) clock: u64,
     pub(super) blame: Blame,
+    pub(super) abstained: bool,
     settings: Arc<str>,
     facts: Facts,
     logs: Vec<LogLine>,
@@ -71,6 +72,7 @@ impl Guest {
             settings,
             facts,
             blame: Blame::Job,
+            abstained: false,
             logs: Vec::new(),
             unfinished: (LogLevel::Info, Vec::new()),
             memory: 0,
@@ -187,6 +189,10 @@ impl context::Host for Guest {
             .as_millis()
             .try_into()
             .unwrap_or(u64::MAX)
+    }
+
+    fn abstain(&mut self) {
+        self.abstained = true;
     }
 
     fn blame(&mut self, culprit: context::Culprit) {

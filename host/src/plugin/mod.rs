@@ -200,6 +200,19 @@ impl Plugin {
         verdict: &Code,
         artifacts: &[&Artifact],
     ) -> Reply<Outcome> {
+        let Reply { result, logs } = self.judge(settings, limits, verdict, artifacts);
+        let result = result.map(|(outcome, _)| outcome);
+        Reply { result, logs }
+    }
+
+    /// As `reconcile`, with whether the plugin abstained.
+    pub(crate) fn judge(
+        &self,
+        settings: &Arc<str>,
+        limits: &Limits,
+        verdict: &Code,
+        artifacts: &[&Artifact],
+    ) -> Reply<(Outcome, bool)> {
         let redact = |bytes: &[u8]| self.redactor.bytes(bytes).into_owned();
         let offer = |artifact: &&Artifact| bindings::Artifact {
             name: artifact.name.clone(),
@@ -213,7 +226,7 @@ impl Plugin {
             &self.main,
             guest,
             arguments,
-            |(outcome,): (bindings::Outcome,), _| Ok(outcome.into()),
+            |(outcome,): (bindings::Outcome,), guest| Ok((outcome.into(), guest.abstained)),
         ))
     }
 
