@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 /// What changes whenever a file is written, touched or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Stamp {
     identity: (u64, u64),
     size: u64,
@@ -33,11 +33,17 @@ impl Stamp {
         self.identity
     }
 
+    /// When the last change was.
+    pub(crate) fn changed(&self) -> SystemTime {
+        let (seconds, nanos) = self.changed;
+        SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32)
+    }
+
     /// How far from now the last change is, either way, since a clock can be stepped back.
     pub(crate) fn age(&self) -> Duration {
-        let (seconds, nanos) = self.changed;
-        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
-        changed.elapsed().unwrap_or_else(|ahead| ahead.duration())
+        self.changed()
+            .elapsed()
+            .unwrap_or_else(|ahead| ahead.duration())
     }
 }
 

@@ -19,6 +19,7 @@ mod run;
 mod sandbox;
 mod scratch;
 mod service;
+mod snapshot;
 mod stored;
 mod streams;
 mod unread_answers;

@@ -1,6 +1,6 @@
 //! Post-kill reconcile.
 
-use recoup::{Artifact, Code, Globs, Snapshot};
+use recoup::{Artifact, Code};
 use serde_json::json;
 
 use crate::guests;
@@ -139,48 +139,42 @@ fn every_row_of_the_table() {
 }
 
 #[test]
-fn a_file_that_cannot_be_trusted_keeps_the_verdict() {
-    for (before, attempt, rescued, reason) in [
-        ("", "cp done a.md", true, "a.md"),
-        ("mkfifo b.md", "cp done a.md", true, "a.md"),
-        ("", "ln -s done a.md", true, "a.md"),
+fn each_kind_of_ledger_is_rescued_only_when_all_of_it_is_finished() {
+    let scratch = Scratch::with_policy(HASTY);
+    for (name, ledger, done, open) in [
+        ("1.2.md", "# Story\n\nStatus: ?\n", "done", "review"),
+        ("1.2.MD", "# Story\n\n## Status\n\n?\n", "Done", "Approved"),
+        ("tasks.md", "- [x] a\n- [?] b\n", "X", " "),
+        ("run.json", r#"{"status": "?"}"#, "passed", "failed"),
         (
-            "cp done a.md",
-            "touch a.md; cp done new; mv new a.md",
-            false,
-            "changed no declared artifact",
-        ),
-        ("", r"cp done a.md; printf 'caf\303' >> a.md", false, "a.md"),
-        ("", "mkfifo a.md", false, "not a regular file"),
-        (
-            "",
-            "cp done ../outside; ln -s ../outside a.md",
-            false,
-            "leads out of the working directory",
+            "prd.json",
+            r#"{"userStories": [{"passes": ?}]}"#,
+            "true",
+            "false",
         ),
         (
-            "",
-            "cp done a.md; head -c 9000000 /dev/zero >> a.md",
-            false,
-            "larger than 8 MiB",
+            "tasks.json",
+            r#"{"a": {"tasks": [{"status": "?"}]}}"#,
+            "done",
+            "pending",
         ),
         (
-            "cp done a.md; head -c 9000000 /dev/zero >> a.md",
-            "cp done a.md",
-            false,
-            "earlier content is unknown",
+            "sprint.yaml",
+            "development_status:\n  1-1-a: ?\n",
+            "done",
+            "backlog",
         ),
     ] {
-        let scratch = Scratch::with_policy(HASTY);
-        scratch.write("done", DONE);
-        scratch.shell(before).exits(0);
-        let snapshot = Snapshot::take(&scratch.path(""), Globs::inside(&["*.md"]).unwrap());
-        scratch.shell(attempt).exits(0);
-        let answer = snapshot.reconcile(&scratch.dispatcher().policy(), &Code::TIMEOUT);
+        let (done, open) = (ledger.replace('?', done), ledger.replace('?', open));
         assert!(
-            answer.rescued == rescued && answer.reason.contains(reason),
-            "{attempt}: {answer:?}"
+            is_rescued(&scratch, &[(name, &done, Some(&open))]),
+            "{done}"
         );
+        assert!(!is_rescued(&scratch, &[(name, &open, None)]), "{open}");
+        for (unchanged, rescued) in [(&done, true), (&open, false)] {
+            let files = [("b.md", DONE, None), (name, unchanged, Some(&**unchanged))];
+            assert_eq!(is_rescued(&scratch, &files), rescued, "{unchanged}");
+        }
     }
 }
 
@@ -206,7 +200,8 @@ fn an_agents_final_result_and_its_files_must_not_disagree() {
         (false, "out.txt", "", 0),
         (false, "a.md", DONE, 0),
         (true, "a.md", DONE, 124),
-        (false, "a.md", "half", 124),
+        (false, "a.md", "# Notes", 0),
+        (false, "a.md", "Status: draft", 124),
     ] {
         let scratch = Scratch::new();
         scratch.write("content", content);

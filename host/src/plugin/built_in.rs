@@ -6,13 +6,14 @@ macro_rules! prebuilt {
     };
 }
 
-static ALL: [(&str, &[u8]); 6] = prebuilt!(
+static ALL: [(&str, &[u8]); 7] = prebuilt!(
     "backoff",
     "compact",
     "escalate",
     "window",
     "spec-status",
-    "json-status"
+    "json-status",
+    "yaml-status"
 );
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {

@@ -1,153 +1,157 @@
-//! The declared files before an attempt, and which of them it changed.
+//! The declared files before an attempt and at its kill, and what they show afterwards.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
-use crate::files::{self, Stamp};
+use super::changes::{Changes, new_content};
+use super::declared::Declared;
+use super::panel::Panel;
+use super::saved::Saved;
 use crate::globs::Globs;
 use crate::policy::Policy;
 use crate::types::{Artifact, Code, Reconciled};
 
-/// The size of the largest artifact.
-pub const MAX_ARTIFACT_MIB: u64 = 8;
-
-const MAX_FILES: usize = 100_000;
-const MAX_SAVED_MIB: u64 = 1024;
-const MAX_CHANGED_MIB: usize = 64;
-
-/// Declared files as they were before an attempt. Their bytes wait in an unnamed temporary file.
+/// Declared files as they were before an attempt. Their bytes wait in a file, not in memory.
 #[derive(Debug)]
 pub struct Snapshot {
-    dir: PathBuf,
-    globs: Globs,
+    declared: Declared,
     /// A snapshot that could not be taken keeps the verdict later; it never stops the job.
     before: io::Result<Saved>,
+    kill: OnceLock<Kill>,
 }
 
+/// What is known of the moment before the first signal.
 #[derive(Debug)]
-struct Saved {
-    bytes: File,
-    files: BTreeMap<PathBuf, Earlier>,
-}
-
-#[derive(Debug)]
-enum Earlier {
-    Readable { offset: u64, len: usize },
-    Unreadable(Option<Stamp>),
+enum Kill {
+    Seen(io::Result<Changes>),
+    /// The process that saw it is gone.
+    Began(SystemTime),
 }
 
 impl Snapshot {
     /// Saves the files under `dir` that `globs` cover.
     pub fn take(dir: &Path, globs: Globs) -> Snapshot {
-        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let declared = Declared::new(dir, globs);
+        let before = tempfile::tempfile().and_then(|file| Saved::write(&declared, file));
+        Snapshot::new(declared, before)
+    }
+
+    /// As [`Snapshot::take`], but kept in `file`, which only this user can read, so that it
+    /// survives a crash. The caller deletes the file.
+    pub fn take_saved(dir: &Path, globs: Globs, file: &Path) -> Snapshot {
+        let declared = Declared::new(dir, globs);
+        let before = Saved::write_to(&declared, file);
+        Snapshot::new(declared, before)
+    }
+
+    /// Reads what [`Snapshot::take_saved`] kept for the same `globs`. A file rescues only if its last
+    /// change is safely before `kill_began`, and before any [`Snapshot::mark_kill`] of that snapshot.
+    pub fn load(
+        dir: &Path,
+        globs: Globs,
+        file: &Path,
+        kill_began: Option<SystemTime>,
+    ) -> io::Result<Snapshot> {
+        let declared = Declared::new(dir, globs);
+        let saved = Saved::open(&declared, file)?;
+        let began = kill_began.into_iter().chain(saved.kill_began()?).min();
+        Ok(Snapshot {
+            kill: began.map_or_else(OnceLock::new, |time| Kill::Began(time).into()),
+            ..Snapshot::new(declared, Ok(saved))
+        })
+    }
+
+    fn new(declared: Declared, before: io::Result<Saved>) -> Snapshot {
         Snapshot {
-            before: save(&dir, &globs),
-            dir,
-            globs,
+            declared,
+            before,
+            kill: OnceLock::new(),
         }
     }
 
-    /// The files whose content differs now. An error if any that may have changed cannot be read.
-    pub fn changed(&self) -> io::Result<Vec<Artifact>> {
-        let saved = self
-            .before
-            .as_ref()
-            .map_err(|error| io::Error::other(format!("no snapshot was taken: {error}")))?;
-        let (mut changed, mut total) = (Vec::new(), 0);
-        for name in find(&self.dir, &self.globs)? {
-            let unreadable = |cause: &dyn std::fmt::Display| {
-                io::Error::other(format!("{} cannot be read: {cause}", name.display()))
-            };
-            let before = match saved.files.get(&name) {
-                None => None,
-                Some(&Earlier::Readable { offset, len }) => {
-                    let mut bytes = vec![0; len];
-                    saved.bytes.read_exact_at(&mut bytes, offset)?;
-                    Some(bytes)
-                }
-                Some(Earlier::Unreadable(stamp)) if *stamp == Stamp::at(&self.dir.join(&name)) => {
-                    continue;
-                }
-                // Without its earlier content, an old result would pass for a new one.
-                Some(Earlier::Unreadable(_)) => {
-                    return Err(unreadable(&"its earlier content is unknown"));
-                }
-            };
-            let content = read_inside(&self.dir, &name).map_err(|error| unreadable(&error))?;
-            if before.as_ref() != Some(&content) {
-                total += content.len() + before.as_ref().map_or(0, Vec::len);
-                if total > MAX_CHANGED_MIB << 20 {
-                    return Err(io::Error::other(format!(
-                        "over {MAX_CHANGED_MIB} MiB of artifacts changed"
-                    )));
-                }
-                changed.push(Artifact {
-                    name: name.to_string_lossy().into_owned(),
-                    content,
-                    before,
-                });
-            }
-        }
-        Ok(changed)
+    /// Notes the files as they are just before the first signal, so that what the job writes in
+    /// answer to it is no result. It reads those that changed. Only the first call counts.
+    pub fn mark_kill(&self) {
+        self.kill.get_or_init(|| {
+            Kill::Seen(self.saved().and_then(|saved| {
+                saved.note_kill(SystemTime::now())?;
+                Changes::since(saved, &self.declared)
+            }))
+        });
     }
 
-    /// Puts the changed files to the policy's reconcilers. See [`Policy::reconcile`].
-    pub fn reconcile(&self, policy: &Policy, verdict: &Code) -> Reconciled {
-        match self.changed() {
-            Ok(changed) => policy.reconcile(verdict, &changed),
-            Err(error) => Reconciled::keep(error.to_string()),
-        }
-    }
-}
-
-fn save(dir: &Path, globs: &Globs) -> io::Result<Saved> {
-    let mut saved = Saved {
-        bytes: tempfile::tempfile()?,
-        files: BTreeMap::new(),
-    };
-    let mut offset = 0;
-    for name in find(dir, globs)? {
-        let earlier = match read_inside(dir, &name) {
-            Ok(bytes) => {
-                saved.bytes.write_all(&bytes)?;
-                let earlier = Earlier::Readable {
-                    offset,
-                    len: bytes.len(),
-                };
-                offset += bytes.len() as u64;
-                earlier
-            }
-            // A symlink whose target the job has yet to write.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            Err(_) => Earlier::Unreadable(Stamp::at(&dir.join(&name))),
+    /// Whether a declared file was made, deleted or given other content. One that cannot be read
+    /// counts if it was touched.
+    pub fn has_changed(&self) -> bool {
+        let (Ok(saved), Ok(names)) = (&self.before, self.declared.names()) else {
+            return false;
         };
-        if offset > MAX_SAVED_MIB << 20 {
-            return Err(io::Error::other(format!(
-                "the artifacts hold over {MAX_SAVED_MIB} MiB"
-            )));
+        let differs = |name: &PathBuf| match new_content(saved, &self.declared, name) {
+            Ok(content) => content.is_some(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound || saved.files.contains_key(name),
+        };
+        saved.files.keys().any(|name| !names.contains(name)) || names.iter().any(differs)
+    }
+
+    /// The files whose content differs now. One that was only copied or moved there has its own
+    /// content as `before`. An error if any that may have changed cannot be read.
+    pub fn changed(&self) -> io::Result<Vec<Artifact>> {
+        let saved = self.saved()?;
+        let changes = Changes::since(saved, &self.declared)?;
+        Ok(changes.trace(saved, &self.declared)?.0)
+    }
+
+    /// Puts the files to the policy's reconcilers, as [`Policy::reconcile`] does. One that was
+    /// deleted while unfinished also objects, as does a status written after the kill began.
+    pub fn reconcile(&self, policy: &Policy, verdict: &Code) -> Reconciled {
+        Panel::convene(policy, verdict, |panel| {
+            self.put_to(panel)
+                .unwrap_or_else(|error| Reconciled::keep(error.to_string()))
+        })
+    }
+
+    fn put_to(&self, panel: &Panel) -> io::Result<Reconciled> {
+        let saved = self.saved()?;
+        let changes = Changes::since(saved, &self.declared)?;
+        for (name, content) in self.late(&changes)? {
+            let name = name.to_string_lossy();
+            if panel.finds_a_status(&name, content) {
+                let reason = format!("{name} changed after the kill began");
+                return Ok(Reconciled::keep(reason));
+            }
         }
-        saved.files.insert(name, earlier);
+        let (artifacts, others) = changes.trace(saved, &self.declared)?;
+        let others = others
+            .into_iter()
+            .filter(|name| !saved.files[*name].special);
+        let others = others.map(|name| {
+            let gone = changes.deleted.contains(name) || changes.written.contains_key(name);
+            let how = if gone { "deleted" } else { "not changed" };
+            let content = saved.read(&saved.files[name]);
+            (name.to_string_lossy().into_owned(), how, content)
+        });
+        Ok(panel.decide(&artifacts, others))
     }
-    Ok(saved)
-}
 
-fn find(dir: &Path, globs: &Globs) -> io::Result<BTreeSet<PathBuf>> {
-    let names: Vec<PathBuf> = globs.find(dir).take(MAX_FILES + 1).collect();
-    if names.len() > MAX_FILES {
-        return Err(io::Error::other(format!(
-            "the patterns match over {MAX_FILES} files"
-        )));
+    /// Each known version of the files that changed after the kill began.
+    fn late<'a>(&'a self, now: &'a Changes) -> io::Result<Vec<(&'a PathBuf, &'a Vec<u8>)>> {
+        let only_in = |one: &'a Changes, other: &'a Changes| {
+            (one.written.iter()).filter(|(name, content)| other.written.get(*name) != Some(content))
+        };
+        Ok(match self.kill.get() {
+            None => Vec::new(),
+            Some(Kill::Seen(Ok(then))) => only_in(then, now).chain(only_in(now, then)).collect(),
+            Some(Kill::Seen(Err(error))) => return Err(io::Error::other(error.to_string())),
+            Some(&Kill::Began(time)) => (now.written.iter())
+                .filter(|(name, _)| !self.declared.settled_before(name, time))
+                .collect(),
+        })
     }
-    Ok(names.into_iter().collect())
-}
 
-fn read_inside(dir: &Path, name: &Path) -> io::Result<Vec<u8>> {
-    let target = dir.join(name).canonicalize()?;
-    if !target.starts_with(dir) {
-        return Err(io::Error::other("it leads out of the working directory"));
+    fn saved(&self) -> io::Result<&Saved> {
+        let missing = |error| io::Error::other(format!("no snapshot was taken: {error}"));
+        self.before.as_ref().map_err(missing)
     }
-    files::read(&target, MAX_ARTIFACT_MIB)
 }

@@ -37,12 +37,11 @@ impl Supervisor<'_> {
                 false => Reconciled::keep("the agent's final result is a failure"),
             }
         });
-        let by_files = match snapshot.map(|snapshot| snapshot.changed()).transpose() {
-            Ok(changed) => changed.map(|changed| policy.reconcile(verdict, &changed)),
-            Err(error) => return Some(Reconciled::keep(error.to_string())),
-        };
+        let by_files = snapshot.map(|snapshot| snapshot.reconcile(&policy, verdict));
         match (by_files, by_agent) {
-            (Some(files), Some(agent)) if agent.rescued && files.plugin.is_some() => Some(files),
+            (Some(files), Some(agent)) if agent.rescued && (files.rescued || files.objects) => {
+                Some(files)
+            }
             (files, agent) => agent.or(files),
         }
     }

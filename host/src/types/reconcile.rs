@@ -31,6 +31,10 @@ pub struct Reconciled {
     /// The work was finished, so the attempt counts as a success.
     #[serde(rename = "post_kill_reconciled")]
     pub rescued: bool,
+    /// A file says that the work is unfinished, or is in doubt, so no other evidence may make the
+    /// attempt a success. False after a rescue, and where there was nothing to judge.
+    #[serde(skip)]
+    pub objects: bool,
     /// One line for the operator.
     pub reason: String,
     /// The reconciler that had the last word, if one was asked.
@@ -43,10 +47,19 @@ pub struct Reconciled {
 }
 
 impl Reconciled {
+    /// No rescue, and no objection to one on other evidence.
+    pub(crate) fn abstain(reason: impl AsRef<str>) -> Reconciled {
+        Reconciled {
+            objects: false,
+            ..Reconciled::keep(reason)
+        }
+    }
+
     pub(crate) fn keep(reason: impl AsRef<str>) -> Reconciled {
         let reason = text::one_line(reason.as_ref(), 2048);
         Reconciled {
             rescued: false,
+            objects: true,
             reason,
             plugin: None,
             digest: None,

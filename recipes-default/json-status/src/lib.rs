@@ -5,6 +5,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+use recoup_ledger::{FINISHED, Finding, Ledger, NOT_TEXT, Tally, conclude, without_status};
 use recoup_sdk::{Artifact, Outcome, Reconciler, export_reconciler};
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,13 +13,10 @@ use serde_json::Value;
 use pointer::Pointer;
 use status::Status;
 
-/// Not "ok", which tools also write to say that they are healthy so far.
-const ACCEPTED: [&str; 5] = ["done", "complete", "completed", "success", "succeeded"];
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct JsonStatus {
-    pointer: Pointer,
+    pointer: Option<Pointer>,
     accept: Option<Value>,
     present: bool,
 }
@@ -26,7 +24,7 @@ struct JsonStatus {
 impl JsonStatus {
     fn accepted(&self) -> Vec<Value> {
         match &self.accept {
-            None => ACCEPTED.map(Value::from).into(),
+            None => FINISHED.map(Value::from).into(),
             Some(Value::Array(values)) => values.clone(),
             Some(value) => vec![value.clone()],
         }
@@ -36,43 +34,61 @@ impl JsonStatus {
         self.present || self.accepted().iter().any(|value| status.is(value))
     }
 
-    fn status(&self, json: &str) -> serde_json::Result<Option<Status>> {
-        Ok(self.pointer.find(json)?.and_then(Status::new))
+    fn pointer(&self) -> Pointer {
+        self.pointer.clone().unwrap_or_default()
     }
 
-    fn read(&self, artifact: &Artifact) -> Result<Option<Status>, String> {
-        let text = artifact
-            .text()
-            .ok_or("the file is not UTF-8 text, or is cut inside a character")?;
-        self.status(&text)
-            .map_err(|error| format!("the JSON is malformed or cut short: {error}"))
+    fn read(&self, json: &str) -> serde_json::Result<(Option<Status>, Tally)> {
+        let status = self.pointer().find(json)?.and_then(Status::new);
+        // An operator who says what to read gets that and no more.
+        let items = match self.pointer.is_some() || self.accept.is_some() || self.present {
+            true => Tally::default(),
+            false => serde_json::from_str::<Ledger>(json)?.items,
+        };
+        Ok((status, items))
     }
 
-    /// Why the file shows that this attempt finished, or why it does not.
-    fn judge(&self, artifact: &Artifact, now: &Status) -> Result<String, String> {
-        let pointer = &self.pointer;
-        if !self.accepts(now) {
-            let accepted = Value::from(self.accepted());
-            return Err(format!("{pointer} is {now}, not one of {accepted}"));
+    fn judge(&self, artifact: &Artifact) -> Result<(Finding, bool), String> {
+        let (status, items) = self
+            .read(&artifact.text().ok_or(NOT_TEXT)?)
+            .map_err(|error| format!("the JSON is malformed or cut short: {error}"))?;
+        // UTF-16 with no byte-order mark passes for UTF-8.
+        let text = artifact.text_before().filter(|text| !text.contains('\0'));
+        if artifact.before.is_some() && text.is_none() && (status.is_some() || !items.is_empty()) {
+            return Err("the result may be old: the file was not text before the attempt".into());
         }
-        if artifact.before.is_some() {
-            // UTF-16 with no byte-order mark passes for UTF-8.
-            let before = artifact.text_before().filter(|text| !text.contains('\0'));
-            let before =
-                before.ok_or("the result may be old: the file was not text before the attempt")?;
-            // Malformed JSON gave no result: an earlier attempt may have been killed as it wrote.
-            if let Ok(Some(before)) = self.status(&before)
-                && (now.repeats(&before) || (!self.present && self.accepts(&before)))
-            {
-                return Err(format!("{pointer} was already {before} before the attempt"));
+        // Malformed JSON gave no result: an earlier attempt may have been killed as it wrote.
+        let before = text.and_then(|text| self.read(&text).ok());
+        let (earlier, earlier_items) = before.unwrap_or_default();
+        let pointer = self.pointer();
+        let finding = match &status {
+            Some(now) if !self.accepts(now) => {
+                let accepted = Value::from(self.accepted());
+                return Err(format!("{pointer} is {now}, not one of {accepted}"));
             }
-        }
-        Ok(format!("{pointer} is {now}"))
+            Some(now) => {
+                items.check(earlier_items)?;
+                let gave_it = |earlier: &Status| {
+                    now.repeats(earlier) || (!self.present && self.accepts(earlier))
+                };
+                match earlier.filter(|earlier| gave_it(earlier) && earlier_items.open == 0) {
+                    Some(earlier) => Finding::Old(format!(
+                        "{pointer} was already {earlier} before the attempt"
+                    )),
+                    None => Finding::New(format!("{pointer} is {now}")),
+                }
+            }
+            None if items.is_empty() || earlier.is_some() => {
+                without_status(artifact, earlier.is_some() || !earlier_items.is_empty())?
+            }
+            None => items.judge(earlier_items)?,
+        };
+        Ok((finding, status.is_some()))
     }
 }
 
 impl Reconciler for JsonStatus {
-    const DESCRIPTION: &str = "Rescues a job whose JSON result newly holds an accepted value";
+    const DESCRIPTION: &str = "Rescues a job whose JSON result or list of work is newly finished";
 
     fn check(&self) -> Result<(), String> {
         if self.present && self.accept.is_some() {
@@ -86,27 +102,8 @@ impl Reconciler for JsonStatus {
     }
 
     fn reconcile(&self, _verdict: &str, artifacts: &[Artifact]) -> Outcome {
-        let mut results = Vec::new();
-        for artifact in artifacts {
-            match self.read(artifact) {
-                Ok(status) => results.extend(status.map(|status| (artifact, status))),
-                Err(cause) => return Outcome::keep(format!("{}: {cause}", artifact.name)),
-            }
-        }
-        match &results[..] {
-            [] => Outcome::keep(format!(
-                "no result: no changed file has a value at {}",
-                self.pointer
-            )),
-            [(artifact, status)] => match self.judge(artifact, status) {
-                Ok(reason) => Outcome::rescue(format!("{}: {reason}", artifact.name)),
-                Err(reason) => Outcome::keep(format!("{}: {reason}", artifact.name)),
-            },
-            several => {
-                let names: Vec<_> = several.iter().map(|(file, _)| &*file.name).collect();
-                Outcome::keep(format!("several files hold a result: {}", names.join(", ")))
-            }
-        }
+        let sought = format!("a value at {}", self.pointer());
+        conclude(artifacts, &sought, |artifact| self.judge(artifact))
     }
 }
 

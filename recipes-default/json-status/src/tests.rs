@@ -149,11 +149,101 @@ fn windows_encodings_are_read() {
 fn only_one_of_several_files_may_hold_a_result() {
     let beside = |other| reconcile("{}", &[file(DONE), Artifact::new("other.json", other)]);
     assert_eq!(
-        beside(r#"{"status": "failed"}"#),
+        beside(r#"{"status": "passed"}"#),
         Outcome::keep("several files hold a result: result.json, other.json")
     );
+    assert!(!beside(r#"{"status": "failed"}"#).is_rescue());
     assert!(beside("{}").is_rescue());
     assert!(!beside("{").is_rescue());
+}
+
+/// Ledgers with `?` for the state of one item, and that state when finished and when not.
+const LEDGERS: [(&str, &str, &str); 6] = [
+    (
+        r#"{"branchName": "b", "userStories": [{"passes": true}, {"id": "B", "passes": ?}]}"#,
+        "true",
+        "false",
+    ),
+    (
+        r#"[{"steps": ["a"], "passes": true}, {"passes": ?}]"#,
+        "true",
+        "false",
+    ),
+    (
+        r#"{"tasks": [{"status": "done"}, {"status": ?, "subtasks": []}]}"#,
+        r#""done""#,
+        r#""review""#,
+    ),
+    (
+        r#"{"master": {"tasks": [{"status": "done", "subtasks": [{"status": ?}]}], "metadata": {}}}"#,
+        r#""Done""#,
+        r#""deferred""#,
+    ),
+    (
+        r#"{"master": {"tasks": [{"status": "cancelled"}]}, "b": {"tasks": [{"status": ?}]}}"#,
+        r#""completed""#,
+        r#""pending""#,
+    ),
+    (
+        r#"{"status": "done", "stories": {"a": {"passes": true}, "b": {"passes": ?}}}"#,
+        "true",
+        "false",
+    ),
+];
+
+#[test]
+fn a_list_is_finished_only_when_every_item_is() {
+    for (ledger, done, open) in LEDGERS {
+        let (done, open) = (ledger.replace('?', done), ledger.replace('?', open));
+        assert!(rescues("{}", file(&*done).with_before(&*open)), "{done}");
+        assert_keeps("{}", file(&*open), "not finished");
+        assert_keeps("{}", file(ledger.replace('?', "null")), "");
+        assert_keeps("{}", file(format!("{done}\n")).with_before(done), "already");
+    }
+}
+
+#[test]
+fn dropping_an_item_does_not_finish_it() {
+    let before = r#"{"tasks": [{"status": "done"}, {"status": "pending"}]}"#;
+    for (now, cause) in [
+        (r#"{"tasks": [{"status": "done"}]}"#, "removed or cancelled"),
+        (
+            &before.replace("pending", "cancelled"),
+            "removed or cancelled",
+        ),
+        (
+            r#"{"tasks": [{"status": "done"}, {"id": 2}]}"#,
+            "not finished",
+        ),
+        (r#"{"tasks": []}"#, "its status is gone"),
+    ] {
+        assert_keeps("{}", file(now).with_before(before), cause);
+    }
+}
+
+#[test]
+fn other_lists_and_explicit_settings_read_no_items() {
+    for json in [
+        r#"[{"status": "success"}]"#,
+        r#"{"tasks": [{"label": "build"}], "features": {"a": true}}"#,
+        r#"{"results": [{"status": "done"}]}"#,
+    ] {
+        assert_keeps("{}", file(json), "no result");
+    }
+    for settings in [r#"{"pointer": "/status"}"#, r#"{"accept": "done"}"#] {
+        assert_keeps(
+            settings,
+            file(r#"{"tasks": [{"passes": true}]}"#),
+            "no result",
+        );
+        let beside = r#"{"status": "done", "tasks": [{"passes": false}]}"#;
+        assert!(rescues(settings, file(beside)));
+    }
+    assert_keeps(
+        r#"{"accept": "done"}"#,
+        file(r#"{"status": "passed"}"#),
+        "not one of",
+    );
 }
 
 #[test]

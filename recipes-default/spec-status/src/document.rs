@@ -2,40 +2,59 @@
 
 use std::borrow::Cow;
 
+use recoup_ledger::NOT_TEXT;
+
 use crate::front_matter::{self, FrontMatter};
-use crate::sections::{self, Body, Heading, Section};
+use crate::lines;
+use crate::sections::{Finder, Heading, Section};
+use crate::story::Story;
+use crate::unreadable::Unreadable;
 use crate::words::Word;
 
+#[derive(Default)]
 pub struct Document {
     pub front: FrontMatter,
     pub sections: Vec<Section>,
     pub aside: Option<Word>,
-}
-
-/// Why a file cannot be judged.
-#[derive(Debug)]
-pub enum Unreadable {
-    /// It was read and is broken, so it gives no result.
-    Malformed(String),
-    /// It could not be read, so it might give any result.
-    Opaque(String),
+    pub story: Story,
 }
 
 impl Document {
     /// `text` is `None` for a file that did not decode.
     pub fn read(text: Option<Cow<'_, str>>, heading: &Heading) -> Result<Document, Unreadable> {
         // UTF-16 with no byte-order mark, and the hole that a crash leaves, both pass for UTF-8.
-        let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| {
-            Unreadable::Opaque("the file is not UTF-8 text, or is cut inside a character".into())
-        })?;
-        let text = with_line_feeds(text);
+        let text = text.filter(|text| !text.contains('\0'));
+        let text = with_line_feeds(text.ok_or_else(|| Unreadable::Opaque(NOT_TEXT.into()))?);
         let (front, body) = front_matter::split(&text)?;
-        let Body { sections, aside } = sections::read(body, heading)?;
+        let (mut finder, mut story) = (Finder::new(heading), Story::default());
+        let unclosed = lines::read(body, |line, place| {
+            story.line(line, place, finder.is_looking());
+            finder.line(line, place);
+        });
+        // What the open block hides could change the answer.
+        if let Some(start) = unclosed
+            && (!finder.sections.is_empty()
+                || heading.may_be_in(&body[start..])
+                || (front.status.is_none() && story.says_anything()))
+        {
+            return Err(Unreadable::Malformed(
+                "a code fence or comment is not closed; the file may be cut short".into(),
+            ));
+        }
+        if !body.ends_with('\n') {
+            finder.break_off();
+        }
         Ok(Document {
             front,
-            sections,
-            aside,
+            sections: finder.sections,
+            aside: finder.aside,
+            story,
         })
+    }
+
+    /// Whether the front matter or a result section speaks for the whole file.
+    pub fn has_formal_status(&self) -> bool {
+        self.front.escalated || self.front.status.is_some() || !self.sections.is_empty()
     }
 }
 

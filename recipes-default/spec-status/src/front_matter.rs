@@ -5,14 +5,11 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::document::Unreadable;
+use crate::unreadable::Unreadable;
 use crate::words::Word;
 
 /// YAML is slow to parse, and both versions of a file must fit in one call.
 const MAX_BYTES: usize = 256 * 1024;
-
-/// Counts what aliases expand to as well, which defuses an alias bomb.
-const MAX_EVENTS: usize = 50_000;
 
 #[derive(Default)]
 pub struct FrontMatter {
@@ -48,23 +45,10 @@ pub fn split(text: &str) -> Result<(FrontMatter, &str), Unreadable> {
 }
 
 fn parse(yaml: &str) -> Result<FrontMatter, Unreadable> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_events: MAX_EVENTS,
-            max_recorded_anchor_events: MAX_EVENTS,
-            max_recorded_anchor_bytes: 8 * MAX_BYTES,
-            max_total_scalar_bytes: 8 * MAX_BYTES,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_EVENTS },
-        strict_booleans: true,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options::<Option<FrontMatter>>(yaml, options)
-        .map(Option::unwrap_or_default)
-        .map_err(|error| {
-            let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            Unreadable::Malformed(format!("the front matter is malformed: {cause}"))
-        })
+    let documents = recoup_ledger::yaml::documents(yaml).map_err(|cause| {
+        Unreadable::Malformed(format!("the front matter is malformed: {cause}"))
+    })?;
+    Ok(documents.into_iter().next().unwrap_or_default())
 }
 
 impl<'de> Deserialize<'de> for FrontMatter {

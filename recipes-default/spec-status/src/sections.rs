@@ -4,15 +4,11 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::document::Unreadable;
-use crate::lines::{self, Place};
+use crate::lines::{Place, status_value};
 use crate::words::Word;
 
-/// Small enough that most pieces hold no fence or title, and so are never parsed.
-const PIECE_BYTES: usize = 4 * 1024;
-
 /// A setting: the heading of a result section. It is of level 2 unless written with its `#` signs.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Heading {
     level: usize,
@@ -30,6 +26,12 @@ impl TryFrom<String> for Heading {
             (level @ 1..=6, Some(title)) => Ok(Heading { level, title }),
             _ => Err("write a title such as \"Result\", or \"### Result\" to set its level"),
         }
+    }
+}
+
+impl Heading {
+    pub fn may_be_in(&self, text: &str) -> bool {
+        self.title.may_be_in(text)
     }
 }
 
@@ -65,52 +67,16 @@ pub enum Section {
     Unclear,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Body {
+/// Finds the result sections among a body's lines.
+pub struct Finder<'a> {
+    heading: &'a Heading,
     /// The result sections, in order.
     pub sections: Vec<Section>,
     /// A last status that is almost in the expected form, such as `Final status - blocked`, or one
     /// under `### Auto Run Results`. It cannot rescue, but it can object.
     pub aside: Option<Word>,
-}
-
-pub fn read(body: &str, heading: &Heading) -> Result<Body, Unreadable> {
-    read_in_pieces(body, heading, PIECE_BYTES)
-}
-
-pub fn read_in_pieces(body: &str, heading: &Heading, size: usize) -> Result<Body, Unreadable> {
-    if !heading.title.may_be_in(body) {
-        return Ok(Body::default());
-    }
-    let mut finder = Finder {
-        heading,
-        sections: Vec::new(),
-        seeking: false,
-        aside: None,
-        loose: Loose::Off,
-    };
-    if let Some(start) = lines::read(body, size, &mut finder)?
-        && (!finder.sections.is_empty() || heading.title.may_be_in(&body[start..]))
-    {
-        return Err(Unreadable::Malformed(
-            "a code fence or comment is not closed; the file may be cut short".into(),
-        ));
-    }
-    if finder.seeking && !body.ends_with('\n') {
-        finder.settle(Section::Unclear);
-    }
-    Ok(Body {
-        sections: finder.sections,
-        aside: finder.aside,
-    })
-}
-
-struct Finder<'a> {
-    heading: &'a Heading,
-    sections: Vec<Section>,
     /// Inside a result section, before its first status line.
     seeking: bool,
-    aside: Option<Word>,
     loose: Loose,
 }
 
@@ -123,7 +89,29 @@ enum Loose {
     Value,
 }
 
-impl Finder<'_> {
+impl<'a> Finder<'a> {
+    pub fn new(heading: &'a Heading) -> Finder<'a> {
+        Finder {
+            heading,
+            sections: Vec::new(),
+            aside: None,
+            seeking: false,
+            loose: Loose::Off,
+        }
+    }
+
+    /// Whether the next status line would be a result, or what looks like one.
+    pub fn is_looking(&self) -> bool {
+        self.seeking || self.loose != Loose::Off
+    }
+
+    /// The body ends within a line.
+    pub fn break_off(&mut self) {
+        if self.seeking {
+            self.settle(Section::Unclear);
+        }
+    }
+
     fn look_for_aside(&mut self, text: &str, level: usize) {
         let is_heading = level != usize::MAX || text.starts_with('#');
         if is_heading && self.heading.title.may_be_in(text) {
@@ -155,17 +143,11 @@ impl Finder<'_> {
     fn is_title(&self, text: &str) -> bool {
         self.heading.title.is(without_colon(text))
     }
-}
 
-impl lines::Visitor for Finder<'_> {
-    fn wants(&self, piece: &str) -> bool {
-        self.seeking || self.loose != Loose::Off || self.heading.title.may_be_in(piece)
-    }
-
-    fn line(&mut self, text: &str, place: Place) {
+    pub fn line(&mut self, text: &str, place: Place) {
         let (level, underlined) = match place {
             Place::Heading { level, underlined } => (level, underlined),
-            Place::Prose | Place::Quote | Place::Html => (usize::MAX, false),
+            Place::Prose | Place::Item | Place::Quote | Place::Html => (usize::MAX, false),
         };
         self.look_for_aside(text, level);
         let ends_section = level <= self.heading.level;
@@ -194,14 +176,6 @@ impl lines::Visitor for Finder<'_> {
             self.settle(Section::Silent);
         }
     }
-}
-
-/// What follows `Status:`, if the line starts so.
-fn status_value(line: &str) -> Option<&str> {
-    let line = line.trim_start_matches(|c: char| c.is_whitespace() || c == '•');
-    let (label, rest) = line.split_at_checked("status".len())?;
-    let value = rest.trim_start().strip_prefix([':', '：'])?;
-    label.eq_ignore_ascii_case("status").then_some(value)
 }
 
 /// What follows the word `status` and any separator, or nothing if the line is only that word.

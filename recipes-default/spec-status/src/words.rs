@@ -73,7 +73,7 @@ impl fmt::Display for Word {
 }
 
 /// A setting: the words that mean one status.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Written")]
 pub struct Words(Vec<Word>);
 
@@ -101,8 +101,8 @@ impl TryFrom<Written> for Words {
 }
 
 impl Words {
-    pub fn one(text: &str) -> Words {
-        Words(Word::new(text).into_iter().collect())
+    pub fn of(texts: &[&str]) -> Words {
+        Words(texts.iter().filter_map(|text| Word::new(text)).collect())
     }
 
     pub fn contains(&self, word: &Word) -> bool {

@@ -56,11 +56,7 @@ fn other_status_lines_do_not_count() {
     ] {
         assert_keeps(section(body), "story.md");
     }
-    for heading in [
-        "### Auto Run Result",
-        "## Auto Run Results",
-        "> ## Auto Run Result",
-    ] {
+    for heading in ["### Auto Run Result", "## Auto Run Results"] {
         assert_keeps(file(format!("{heading}\n\nStatus: done\n")), "no result");
     }
 }
@@ -120,7 +116,7 @@ fn a_file_cut_inside_a_character_keeps() {
 }
 
 #[test]
-fn blocks_longer_than_a_piece_are_followed() {
+fn long_blocks_are_followed() {
     for filler in [
         "prose\n",
         "- `item`\n",
@@ -145,14 +141,6 @@ fn blocks_longer_than_a_piece_are_followed() {
 fn a_fence_may_hold_any_amount_of_markup() {
     let data = "  [\"é_\", \"<b>\"],\n".repeat(100_000);
     assert_rescues(section(&format!("```json\n[\n{data}]\n```\nStatus: done")));
-}
-
-#[test]
-fn absurdly_dense_markup_keeps() {
-    assert_keeps(
-        file(format!("{DONE}{}", "<*_[".repeat(200_000))),
-        "too dense",
-    );
 }
 
 #[test]

@@ -1,3 +1,4 @@
+mod ledgers;
 mod markdown;
 mod properties;
 mod table;

@@ -5,8 +5,6 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::lines::{self, Place};
-use crate::sections::{self, Heading};
 
 #[rustfmt::skip]
 const FRAGMENTS: &[&str] = &[
@@ -47,38 +45,19 @@ fn mutant() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-#[derive(Debug, Default, PartialEq)]
-struct Recorder(Vec<(String, Place)>);
-
-impl lines::Visitor for Recorder {
-    fn wants(&self, _: &str) -> bool {
-        true
-    }
-
-    fn line(&mut self, text: &str, place: Place) {
-        // The padding that ends the last piece shows up in an HTML block that is never closed.
-        if place != Place::Html || !text.trim().is_empty() {
-            self.0.push((text.into(), place));
-        }
-    }
-}
-
 proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn pieces_read_as_the_whole_does(text in markdown(), size in 1..40_usize) {
-        let read = |size| {
-            let mut recorder = Recorder::default();
-            (lines::read(&text, size, &mut recorder).unwrap(), recorder)
-        };
-        prop_assert_eq!(read(size), read(usize::MAX));
-    }
-
-    #[test]
-    fn skipping_pieces_loses_no_section(text in markdown(), size in 1..40_usize) {
-        let read = |size| sections::read_in_pieces(&text, &Heading::default(), size).ok();
-        prop_assert_eq!(read(size), read(usize::MAX));
+    fn no_part_of_an_unfinished_checklist_is_rescued(
+        ticks in prop::collection::vec(any::<bool>(), 0..8),
+        cut in any::<Index>(),
+    ) {
+        let item = |tick: &bool| if *tick { "- [x] a\n" } else { "- [ ] a\n" };
+        let now: String = ticks.iter().chain(&[false]).map(item).collect();
+        let before = now.replace('x', " ");
+        let torn = file(&now[..cut.index(now.len() + 1)]).with_before(before);
+        assert!(!reconcile("{}", &[torn]).is_rescue());
     }
 
     #[test]

@@ -63,7 +63,7 @@ fn blocked_and_unfinished_keep() {
     for (front, section) in [(blocked, blocked), (blocked, None), (None, blocked)] {
         assert_keeps(file(spec(front, section)), "a person is needed");
     }
-    assert_keeps(file(spec(Some("in-progress"), None)), "no result");
+    assert_keeps(file(spec(Some("in-progress"), None)), "not \"done\"");
     assert_keeps(file(""), "no result");
     for status in ["not done", "done?", "done...", "done (mostly)", "~~done~~"] {
         assert_keeps(file(spec(None, Some(status))), "not \"done\"");
@@ -160,12 +160,14 @@ fn an_undecodable_earlier_version_keeps() {
 #[test]
 fn only_one_of_several_files_may_hold_a_result() {
     let beside = |other: &[u8]| reconcile("{}", &[file(DONE), Artifact::new("other.md", other)]);
-    for other in [DONE, &spec(Some("blocked"), None)] {
-        assert_eq!(
-            beside(other.as_bytes()),
-            Outcome::keep("several files hold a result: story.md, other.md")
-        );
+    assert_eq!(
+        beside(DONE.as_bytes()),
+        Outcome::keep("several files hold a result: story.md, other.md")
+    );
+    for status in ["blocked", "in-progress"] {
+        assert!(!beside(spec(Some(status), None).as_bytes()).is_rescue());
     }
+    assert!(beside(b"- [x] all\n").is_rescue());
     assert!(beside(b"# Notes\n").is_rescue());
     assert!(!beside(b"# Notes \xe2\x9c").is_rescue());
 }
