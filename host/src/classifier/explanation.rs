@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::ZonedDateTime;
 use serde::Serialize;
 
-use super::diagnosis::{Classifier, Diagnosis, STREAMS, clean_streams};
+use super::diagnosis::{Classifier, STREAMS, clean_streams};
 use super::output::{Kind, Records, text};
 use super::rules::{BUILT_IN, Entry, Evidence, Match, Rank};
 use super::verdict::{Verdict, wording};
@@ -82,14 +82,8 @@ impl Classifier {
     /// the wait came from.
     pub fn explain(&self, failure: &Failure, now: &ZonedDateTime) -> Explanation {
         let cleaned = clean_streams(failure);
-        let Diagnosis {
-            classification,
-            judge,
-            verdict,
-            rule,
-            is_guess,
-            wait,
-        } = self.diagnose(failure, &cleaned, now);
+        let diagnosis = self.diagnose(failure, &cleaned, now);
+        let (judge, verdict, rule) = (&diagnosis.judge, &diagnosis.verdict, diagnosis.rule);
         let streams = cleaned.each_ref().map(|stream| &**stream);
 
         let evidence = |error| Evidence {
@@ -128,15 +122,15 @@ impl Classifier {
             );
         }
         Explanation {
-            classification,
-            is_guess,
-            record: (!verdict.text.is_empty()).then(|| Shown::new(verdict.stream, &verdict, None)),
+            classification: diagnosis.classification,
+            is_guess: diagnosis.is_guess,
+            record: (!verdict.text.is_empty()).then(|| Shown::new(verdict.stream, verdict, None)),
             matched: rule.map(|rule| Matched::new(rule, winner.and_then(|found| found.wording))),
             beat: (matches.iter())
                 .map(|found| Matched::new(found.entry, found.wording))
                 .collect(),
             passed_over,
-            wait_from: wait.map(|wait| wait.source),
+            wait_from: diagnosis.wait.map(|wait| wait.source),
         }
     }
 }

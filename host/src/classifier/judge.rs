@@ -245,18 +245,19 @@ impl<'a> Judge<'a> {
         let Some(at) = WRAPPERS.iter().filter_map(end).max() else {
             return;
         };
-        let own_status = status::find(&lower[at..]).filter(|&own| Some(own) != verdict.status);
+        let own_status = status::find(&lower[at..]);
         let status = own_status.or(verdict.status.filter(|_| !is_server_error));
         let evidence = self.evidence(&verdict.text[at..], status, verdict.wait_length());
         let Some(inner) = rules.first(evidence) else {
             return;
         };
         let explains = match inner.rank {
-            _ if own_status.is_some() => true,
+            _ if own_status.is_some_and(|own| own < 500 || Some(own) != verdict.status) => true,
             _ if verdict.is_specific() => false,
             // A file that a server could not find is not one that the job lacks.
             Rank::Specific => !(is_server_error && inner.code == Code::TOOL_FAILED_PERMANENT),
-            Rank::Vague => verdict.status.is_none() && inner.code != Code::EXECUTION_FAILED,
+            Rank::Vague if inner.code == Code::EXECUTION_FAILED => status.is_some(),
+            Rank::Vague => verdict.status.is_none(),
             Rank::Guess => false,
         };
         if explains {

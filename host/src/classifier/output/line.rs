@@ -146,7 +146,10 @@ fn stack_role(body: &str, indented: bool) -> Option<Role> {
         || (indented && starts_with_any(body, &["at ", "from "]) && has_location())
         || (indented && starts_with_any(body, &["--> ", "... "]))
         || (indented && body.starts_with('/') && body.contains(".go:"))
-        || body.starts_with("node.js v");
+        || starts_with_any(
+            body,
+            &["node.js v", "backtrace omitted.", "run with rust_backtrace"],
+        );
     // The second form heads the frames of a Go panic.
     (is_frame || body.starts_with("goroutine ")).then_some(Role::Frame)
 }
@@ -219,9 +222,9 @@ fn labelled(body: &str) -> Option<Kind> {
 /// Whether a one-word label names a part of the error above it, rather than a program.
 fn is_field(label: &str) -> bool {
     #[rustfmt::skip]
-    const FIELDS: [&str; 13] = [
+    const FIELDS: [&str; 14] = [
         "body", "status", "code", "message", "reason", "details", "headers", "content", "response",
-        "type", "date", "cause", "url",
+        "type", "date", "cause", "url", "location",
     ];
     const HEADERS: [&str; 5] = ["x-", "retry-", "content-", "anthropic-", "ratelimit"];
     FIELDS.contains(&label) || starts_with_any(label, &HEADERS)

@@ -1,7 +1,12 @@
 //! Recognises a line that only announces another try.
 
+use std::cell::LazyCell;
+
 use super::text::starts_with_any;
 use crate::classifier::status;
+
+/// More than this before a count is no mere label.
+const MAX_LABEL: usize = 128;
 
 /// Looks for `retry`, `reconnect` or `rying again` in any case, without allocating.
 pub fn might_announce_retry(line: &[u8]) -> bool {
@@ -26,12 +31,13 @@ pub fn announces_retry(line: &str) -> bool {
         "retry",
         "reconnect",
     ];
+    let has_fault = LazyCell::new(|| names_fault(line));
     VERBS.into_iter().any(|verb| {
         line.match_indices(verb).any(|(at, _)| {
             let (before, after) = (&line[..at], &line[at + verb.len()..]);
             starts_clause(before)
                 && match starts_with_count(after) {
-                    true => is_bare(before) || names_fault(line),
+                    true => is_bare(before) || *has_fault,
                     false => !matches!(verb, "retry" | "reconnect") && ends_announcement(after),
                 }
         })
@@ -56,6 +62,9 @@ fn starts_clause(before: &str) -> bool {
 /// Whether the text before a count is at most a stamp and a label. After a result, a count is only
 /// a detail of it: `200 rows saved (retry 1/3)`.
 fn is_bare(before: &str) -> bool {
+    if before.len() > MAX_LABEL {
+        return false;
+    }
     let label = before.rsplit(']').next().unwrap_or(before);
     let words = label.split(|c: char| !c.is_alphabetic());
     words.filter(|word| word.len() > 1).count() <= 1 && !before.ends_with(['(', '['])
@@ -69,9 +78,9 @@ fn names_fault(line: &str) -> bool {
         "unavailable", "overloaded", "unable", "cannot", "could not", "waiting", "busy", "too many",
         "exception",
     ];
+    const ZEROES: [&str; 6] = ["s=0", "s: 0", "ed=0", "ed: 0", "ures=0", "ures: 0"];
     let is_tally = |at: usize, fault: &str| {
-        let value = line[at + fault.len()..].trim_start_matches(|c: char| c.is_ascii_alphabetic());
-        line[..at].ends_with(" 0 ") || starts_with_any(value, &["=0", ": 0"])
+        line[..at].ends_with(" 0 ") || starts_with_any(&line[at + fault.len()..], &ZEROES)
     };
     status::find(line).is_some()
         || (FAULTS.iter()).any(|fault| {

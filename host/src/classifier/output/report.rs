@@ -1,6 +1,10 @@
 //! Recognises the reports of test runners and compilers, whose wording belongs to the code that
 //! they examined and can say anything.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
 use super::text::starts_with_any;
 
 /// Whether a lower-case line names a failed test or counts some.
@@ -26,8 +30,8 @@ pub fn is_test_failure(line: &str) -> bool {
 /// Whether a lower-case line heads the report of one failed test, whose error comes next.
 pub fn heads_failed_test(line: &str) -> bool {
     #[rustfmt::skip]
-    const OPENINGS: [&str; 9] = [
-        "[failed]", "[fail]", "• [failed]", "• failure", "error: test_", "fail: test", "fail [",
+    const OPENINGS: [&str; 10] = [
+        "=== fail", "[failed]", "[fail]", "• [failed]", "• failure", "error: test_", "fail: test", "fail [",
         "error in test", "test failed:",
     ];
     #[rustfmt::skip]
@@ -63,8 +67,8 @@ fn is_numbered_failure(line: &str) -> bool {
 
 /// Go's `cart_test.go:12: …`, and the `E   …` with which pytest marks an exception.
 fn is_logged_by_test(line: &str) -> bool {
-    let place = line.split_once(": ").map_or(line, |(place, _)| place);
-    line.starts_with("e   ") || (!place.contains(' ') && place.contains("_test.go:"))
+    let place = &line[..memchr::memchr(b':', line.as_bytes()).unwrap_or(0)];
+    line.starts_with("e   ") || (place.ends_with("_test.go") && !place.contains(' '))
 }
 
 /// Whether a lower-case stack frame is inside a test runner.
@@ -74,7 +78,9 @@ pub fn is_runner_frame(frame: &str) -> bool {
         "org.junit.", "org.testng.", "org.scalatest.", "/_pytest/", "/unittest/case.py",
         "/jest-circus/", "/mocha/lib/", "/@vitest/", "/supertest/", "/rspec/core/",
     ];
-    RUNNERS.iter().any(|runner| frame.contains(runner))
+    static SEARCH: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(RUNNERS).expect("the list is short"));
+    SEARCH.is_match(frame)
 }
 
 /// `FAILED tests/test_a.py::test_b`, `FAIL src/a.spec.ts`.

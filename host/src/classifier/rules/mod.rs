@@ -1,6 +1,7 @@
 //! Rules: how they are written, compiled and matched, and the built-in ones.
 
 mod entry;
+mod names;
 mod rule;
 mod table;
 mod wording;

@@ -46,6 +46,8 @@ enum Link {
 #[derive(Debug)]
 pub struct Pattern {
     pub source: String,
+    /// The first of `terms`, whose absence dismisses most patterns without a look at the rest.
+    first: Term,
     terms: Vec<(Link, Term)>,
     sees_ignored: bool,
 }
@@ -119,6 +121,7 @@ impl Phrases {
         }
         Ok(Pattern {
             source,
+            first: terms[0].1,
             terms,
             sees_ignored: false,
         })
@@ -289,6 +292,10 @@ impl Hits {
     /// Whether the text has the words of `pattern`, arranged as it asks.
     #[inline]
     pub fn satisfy(&self, pattern: &Pattern) -> bool {
+        !matches!(self.present[pattern.first as usize], Presence::Absent) && self.have_all(pattern)
+    }
+
+    fn have_all(&self, pattern: &Pattern) -> bool {
         let least = match pattern.sees_ignored {
             true => Presence::Ignored,
             false => Presence::Visible,

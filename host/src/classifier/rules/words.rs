@@ -8,6 +8,8 @@ use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::LazyLock;
 
+use super::names::{FLAG, URL, is_name_byte, placeholder};
+
 /// A word, as the 64-bit FNV-1a hash of its lower-case letters. Nothing needs the letters again.
 pub type Word = u64;
 
@@ -57,13 +59,6 @@ const KIND: Word = word(b"kind");
 const SAID: Word = word(b"said");
 const YOU: Word = word(b"you");
 const POSSESSIVES: [Word; 2] = [word(b"your"), word(b"our")];
-const PATH: Word = word(b"path");
-const URL: Word = word(b"url");
-const FLAG: Word = word(b"flag");
-const HELP_FLAG: Word = word(b"helpflag");
-const HOST: Word = word(b"host");
-const HEADER: Word = word(b"header");
-const LOCKFILE: Word = word(b"lockfile");
 
 /// Articles, auxiliaries and the like, which rewording adds and removes freely.
 #[rustfmt::skip]
@@ -73,14 +68,6 @@ const FILLERS: [Word; 22] = [
     word(b"its"), word(b"your"), word(b"our"), word(b"their"), word(b"this"), word(b"that"),
     word(b"ve"), word(b"re"), word(b"currently"),
 ];
-
-#[rustfmt::skip]
-const FILE_EXTENSIONS: [&str; 27] = [
-    "py", "js", "mjs", "cjs", "ts", "tsx", "jsx", "go", "rs", "rb", "java", "kt", "cs", "c", "cpp",
-    "h", "php", "jar", "pm", "sh", "md", "json", "toml", "yaml", "yml", "txt", "log",
-];
-
-const DOMAINS: [&str; 7] = ["com", "org", "net", "io", "ai", "dev", "cn"];
 
 /// The fewest letters in which words are looked for that nothing but their spelling separates.
 const SHORTEST_COMPOUND: usize = 8;
@@ -145,12 +132,15 @@ fn split_with(text: &str, verbatim: bool, out: &mut Tokens) {
             checked = at + count(&bytes[at..], is_name_byte);
             if let Some(placeholder) = placeholder(&text[at..checked]) {
                 let first = out.tokens.len();
-                out.push(placeholder);
+                let stand_in = word(placeholder.as_bytes());
+                out.push(stand_in);
                 if placeholder == FLAG {
                     let letters = bytes[at..checked].iter().copied();
                     out.spell(
                         first,
-                        letters.filter(u8::is_ascii_alphabetic).fold(FLAG, extend),
+                        letters
+                            .filter(u8::is_ascii_alphabetic)
+                            .fold(stand_in, extend),
                     );
                 }
                 if placeholder == URL && bytes.get(checked) == Some(&b'?') {
@@ -280,75 +270,6 @@ impl Tokens {
 
 fn count(bytes: &[u8], wanted: impl Fn(u8) -> bool) -> usize {
     bytes.iter().take_while(|&&byte| wanted(byte)).count()
-}
-
-fn is_name_byte(byte: u8) -> bool {
-    // From `-` to `:` are also `.`, `/` and the digits.
-    byte.is_ascii_alphabetic() || matches!(byte, b'-'..=b':' | b'_' | b'~' | b'@')
-}
-
-/// The one word that stands for a name, such as a path: `rate_limit.py` says nothing about a limit.
-fn placeholder(name: &str) -> Option<Word> {
-    if let [b'-', b'-', b'a'..=b'z' | b'A'..=b'Z', ..] = name.as_bytes() {
-        let is_help = name.trim_end_matches('.').eq_ignore_ascii_case("--help");
-        return Some(if is_help { HELP_FLAG } else { FLAG });
-    }
-    let starts_with = |prefix: &str| {
-        name.get(..prefix.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-    };
-    // These come with every response, whatever it says.
-    if name.len() > 10
-        && ["x-ratelimit", "x-rate-limit", "anthropic-ratelimit"]
-            .into_iter()
-            .any(starts_with)
-    {
-        return Some(HEADER);
-    }
-    if is_log_target(name) {
-        return Some(PATH);
-    }
-    let name = name.trim_end_matches(['.', ':']);
-    if !name.bytes().any(|byte| matches!(byte, b'.' | b'/')) {
-        return None;
-    }
-    if name.contains("://") {
-        return Some(URL);
-    }
-    let file = name.rsplit('/').next().unwrap_or(name);
-    let file = file.split(':').next().unwrap_or(file);
-    let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_path = name.starts_with("./")
-        || name.starts_with("~/")
-        || name.bytes().filter(|&byte| byte == b'/').count() > 1;
-    if extension.eq_ignore_ascii_case("lock") || (is_path && file.eq_ignore_ascii_case("lock")) {
-        return Some(LOCKFILE);
-    }
-    if !name.contains('/')
-        && DOMAINS
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(extension))
-    {
-        return Some(HOST);
-    }
-    let is_file = (FILE_EXTENSIONS.iter()).any(|known| known.eq_ignore_ascii_case(extension));
-    (is_path || is_file).then_some(PATH)
-}
-
-/// `my_app::auth:`, the module that a Rust program logs from; but not an error's type.
-fn is_log_target(name: &str) -> bool {
-    let Some((module, _)) = name
-        .strip_suffix(':')
-        .and_then(|name| name.rsplit_once("::"))
-    else {
-        return false;
-    };
-    let lower = name.to_ascii_lowercase();
-    (module.contains('_') || module.contains("::"))
-        && (name == lower || name == name.to_ascii_uppercase())
-        && !["err", "exception", "timeout"]
-            .iter()
-            .any(|word| lower.contains(word))
 }
 
 fn split_camel_case(run: &[u8], out: &mut Tokens) -> bool {
