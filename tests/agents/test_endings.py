@@ -8,6 +8,7 @@ import clis
 from harness import STALL, AgentTest
 from provider.models import every, first, script, unless
 from provider.replies import Fault, Shell, Throttle
+from provider.request import Request
 from work import DONE, FAILING, MID_TASK, TASK, delegating, steps
 
 
@@ -72,7 +73,11 @@ class Patience(AgentTest):
 
     def test_rejected_conversation_starts_afresh(self) -> None:
         self.wrap(clis.CLAUDE)
-        self.model = unless(steps(), Fault.BROKEN_HISTORY, MID_TASK, first(1))
+
+        def in_the_first_conversation(_request: Request) -> bool:
+            return all("--resume" in start for start in self.starts(clis.CLAUDE)[1:])
+
+        self.model = unless(steps(), Fault.BROKEN_HISTORY, MID_TASK, in_the_first_conversation)
         outcome = self.run_agent(clis.CLAUDE.command(TASK))
         self.assert_ended(outcome, "succeeded", ["CONVERSATION_BROKEN", None])
         self.assertNotIn("--resume", self.starts(clis.CLAUDE)[-1])

@@ -6,13 +6,15 @@ from dataclasses import astuple
 
 import clis
 from harness import AgentTest
-from provider.models import first, mentions, on_api, script, unless
+from provider.models import first, for_model, mentions, on_api, script, unless
 from provider.replies import Fault, Throttle, WindowClosed
+from routes import SMALL, SPARE
 from work import (
     ANSWER,
     DEAD_CALL,
     DEAD_MCP_FLAGS,
     DONE,
+    MID_TASK,
     SONNET,
     TASK,
     delegating,
@@ -36,7 +38,7 @@ class Bare(AgentTest):
         self.assert_steps_ran_once(stories=len(WITH_TOOLS))
 
     def test_declared_limits_are_accepted(self) -> None:
-        self.model = slow_call(1, limit=120)
+        self.model = slow_call(3, limit=120)
         for cli in WITH_TOOLS:
             with self.subTest(cli.name):
                 self.assertIn(ANSWER, self.execute(cli.command(TASK)).stdout)
@@ -103,3 +105,28 @@ class Bare(AgentTest):
         self.env["MCP_TOOL_TIMEOUT"] = "2000"
         self.execute(clis.CLAUDE.command(TASK, *DEAD_MCP_FLAGS))
         self.assertIn("timed out after", self.log[-1].request.body)
+
+    def test_conversation_survives_a_change_of_model_and_key(self) -> None:
+        cases = (
+            (clis.CLAUDE, "ANTHROPIC_API_KEY", ("--continue",)),
+            (clis.CODEX, "MOCK_API_KEY", ("resume", "--last")),
+        )
+        self.model = unless(steps(), Fault.NO_SUCH_MODEL, for_model(SONNET), MID_TASK)
+        for number, (cli, variable, resume) in enumerate(cases, start=1):
+            with self.subTest(cli.name):
+                refused = self.execute(cli.command(story(number), "--model", SONNET))
+                self.assertRegex(refused.stdout + refused.stderr, "not exist")
+                self.env[variable] = SPARE
+                self.execute(cli.command("Carry on.", "--model", SMALL, *resume))
+                last = self.log[-1].request
+                self.assertEqual((last.model, last.key), (SMALL, SPARE))
+        self.assert_steps_ran_once(stories=len(cases))
+
+    def test_claude_gives_up_on_a_refusal_of_content_or_history(self) -> None:
+        cases = {Fault.CONTENT_REFUSED: "content filter", Fault.BROKEN_HISTORY: "400"}
+        for fault, words in cases.items():
+            with self.subTest(fault):
+                self.model = unless(steps(), fault, MID_TASK)
+                outcome = self.execute(clis.CLAUDE.command(TASK))
+                self.assertEqual(outcome.exit_code, 1, outcome)
+                self.assertIn(words, outcome.stdout)

@@ -78,8 +78,8 @@ def parts(folder: Path) -> Model:
 
 
 def slow_call(seconds: int, limit: int) -> Model:
-    """One silent call. Some agents refuse a command that begins with `sleep`."""
-    command = f"sh -c 'sleep {seconds}' && echo 1.1 >>{LEDGER} && {WORK.command}"
+    """One silent call. Qwen Code refuses to run `sleep`."""
+    command = f"timeout {seconds} tail -f /dev/null; echo 1.1 >>{LEDGER}; {WORK.command}"
     return checklist({EVIDENCE: Shell(command, limit)}, DONE)
 
 
