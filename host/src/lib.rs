@@ -69,7 +69,7 @@ pub use jiff;
 pub use node::{Attempt, Node, Recoup, Stopped};
 pub use policy::{Binding, ConfigError, Listed, Notice, Policy, Reloads, Source, WatchdogSettings};
 pub use reconcile::{MAX_ARTIFACT_MIB, Snapshot};
-pub use redact::Redactor;
+pub use redact::{OpenSecret, Redactor};
 pub use store::{NodeId, Store, StoreError};
 pub use types::{
     Action, ActionKind, Artifact, Blame, Classification, Code, Decision, Failure, InvalidCode,

@@ -13,6 +13,7 @@ mod library;
 mod limits;
 mod local_policy;
 mod patience;
+mod redaction;
 mod reload;
 mod rescue;
 mod run;
