@@ -64,10 +64,10 @@ impl Settings {
         existed: bool,
     ) -> Result<Finding, String> {
         let (status, word) = self.finished(now)?;
-        let mut owed_boxes = false;
+        let mut was_open = false;
         if status == Status::Done && !now.has_formal_status() {
-            match now.story.boxes.check(before.story.boxes) {
-                Ok(()) => owed_boxes = before.story.boxes.open > 0,
+            match now.story.left_open().check(before.story.boxes) {
+                Ok(()) => was_open = before.story.left_open().open > 0,
                 Err(cause) if existed => return Err(format!("the status is {word}, but {cause}")),
                 // Old stories keep follow-ups that nobody ticks, which must not block every rescue.
                 Err(cause) => {
@@ -86,7 +86,7 @@ impl Settings {
         let uncovered = now.front.status.is_none()
             && now.story.status.is_none()
             && before.sections.starts_with(&now.sections);
-        Ok(match (gave_it && !appended && !owed_boxes) || uncovered {
+        Ok(match (gave_it && !appended && !was_open) || uncovered {
             true => Finding::Old(format!(
                 "the status was already {word} before the attempt, and no result section was appended"
             )),

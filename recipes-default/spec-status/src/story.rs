@@ -6,8 +6,9 @@ use crate::lines::{Place, status_value};
 use crate::words::Word;
 
 /// How the status of a piece of work starts, in lower case and with hyphens.
-const STATES: &str = "done complete pass pending todo to-do draft backlog ready in-progress \
-    inprogress wip not- review in-review block fail open plan approved partial wait";
+const SETTLED: &str = "done complete pass approved";
+const UNSETTLED: &str = "pending todo to-do draft backlog ready in-progress inprogress wip not- \
+    review in-review block fail open plan partial wait";
 
 /// Under a `Status` heading, more words than this, a badge or a box are no status, unless they start
 /// as a state does.
@@ -15,16 +16,23 @@ const MOST_WORDS: usize = 4;
 
 #[derive(Default)]
 pub struct Story {
-    /// The first status at the top of the body or under a `Status` heading. `Some(None)` if it is
-    /// blank, or is inside HTML.
+    /// The first status at the top of the body or under `## Status`. `Some(None)` if it is blank, or
+    /// is inside HTML.
     pub status: Option<Option<Word>>,
-    /// The status lines further down, such as those of a plan's stages.
+    /// The other statuses, such as those of a plan's stages.
     stages: Vec<Word>,
     pub boxes: Tally,
-    /// Headings so far, not counting a title.
-    sections: usize,
     has_title: bool,
-    under_label: bool,
+    /// A heading other than the title has come.
+    is_past_top: bool,
+    /// The line before was a bare label, and this is whose.
+    label: Option<Owner>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    Story,
+    Stage,
 }
 
 impl Story {
@@ -33,41 +41,47 @@ impl Story {
         if place == Place::Item {
             self.boxes += checkbox(text).map(Tally::of).unwrap_or_default();
         }
-        let is_heading = matches!(place, Place::Heading { .. });
-        let under_label = std::mem::take(&mut self.under_label);
-        let own = |value| Word::new(value).filter(|_| place != Place::Html);
-        match status_value(text) {
-            _ if is_result && !is_heading => {}
-            Some(_) if is_result => {}
-            _ if is_label(text) && (is_heading || self.sections == 0) => {
+        let (level, underlined) = match place {
+            Place::Heading { level, underlined } => (Some(level), underlined),
+            _ => (None, false),
+        };
+        let label = self.label.take();
+        let is_first = self.status.is_none() && (!self.is_past_top || matches!(level, Some(1 | 2)));
+        let owner = label.unwrap_or(if is_first { Owner::Story } else { Owner::Stage });
+        let value = match status_value(text) {
+            _ if is_result => None,
+            _ if is_label(text) => {
+                self.label = Some(owner);
                 // Until a line follows, the file may be cut short here.
-                if self.status.is_none() && !is_result {
-                    (self.under_label, self.status) = (true, Some(None));
-                }
+                Some("")
             }
-            Some(value) if under_label || (self.sections == 0 && self.status.is_none()) => {
-                self.status = Some(own(value));
-            }
-            Some(value) => self.stages.extend(Word::new(value)),
+            Some(value) => Some(value),
             // A rule typed straight under the status makes that line a heading.
-            None if under_label
-                && !matches!(
-                    place,
-                    Place::Heading {
-                        underlined: false,
-                        ..
-                    }
-                ) =>
-            {
-                let is_prose = (text.split_whitespace().count() > MOST_WORDS
-                    || text.starts_with('['))
-                    && !Word::new(text).is_some_and(|word| is_state(&word));
-                self.status = (!is_prose).then(|| own(text));
+            None if label.is_some() && (level.is_none() || underlined) => {
+                if is_prose(text) && owner == Owner::Story {
+                    self.status = None;
+                }
+                (!is_prose(text)).then_some(text)
             }
-            None if is_heading => {
-                self.sections += usize::from(std::mem::replace(&mut self.has_title, true));
+            None => None,
+        };
+        match (value, owner, level) {
+            (Some(value), Owner::Story, _) => {
+                self.status = Some(Word::new(value).filter(|_| place != Place::Html));
             }
-            None => {}
+            (Some(value), Owner::Stage, _) => self.stages.extend(Word::new(value)),
+            (None, _, Some(1)) if !self.has_title => self.has_title = true,
+            (None, _, level) => self.is_past_top |= level.is_some(),
+        }
+    }
+
+    /// The boxes, and the stages that plainly say that work is left. Other lines under a status of
+    /// the whole story are often a reviewer's verdict in words of their own.
+    pub fn left_open(&self) -> Tally {
+        let stages = self.stages.iter().filter(|word| starts_as(word, UNSETTLED));
+        Tally {
+            open: self.boxes.open + stages.count(),
+            ..self.boxes
         }
     }
 
@@ -89,12 +103,21 @@ fn is_label(text: &str) -> bool {
     bare.eq_ignore_ascii_case("status")
 }
 
+fn is_prose(text: &str) -> bool {
+    (text.split_whitespace().count() > MOST_WORDS || text.starts_with('['))
+        && !Word::new(text).is_some_and(|word| is_state(&word))
+}
+
 pub fn is_state(word: &Word) -> bool {
+    starts_as(word, SETTLED) || starts_as(word, UNSETTLED)
+}
+
+fn starts_as(word: &Word, states: &str) -> bool {
     let bare = word
         .spelling()
         .trim_start_matches(|c: char| !c.is_alphanumeric());
     let folded = bare.to_lowercase().replace([' ', '_'], "-");
-    STATES.split(' ').any(|state| folded.starts_with(state))
+    states.split(' ').any(|state| folded.starts_with(state))
 }
 
 /// Whether an item that starts with a box is ticked. Editors also put `~`, `-`, `/` or `>` in one.

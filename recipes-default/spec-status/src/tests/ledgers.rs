@@ -14,7 +14,7 @@ fn a_status_in_the_body_is_read() {
     for story in [
         "# Story 1.2\n\nStatus: WORD\n\n## Story\n\nText.\n",
         "Status: WORD",
-        "## Story\n**Epic:** 1  \n**Status:** WORD\n",
+        "# Story\n**Epic:** 1  \n**Status:** WORD\n",
         "# Story\n\n- Owner: a\n- **Status**: WORD\n",
         "# Story\n\n> Status: WORD\n",
         "# Story\n\n## Status\n\nWORD\n\n## QA Results\n\nStatus: CONCERNS\n",
@@ -23,6 +23,8 @@ fn a_status_in_the_body_is_read() {
         "# Story\n\n## Story\n\nText.\n\n## 📌 Status\n\nStatus: WORD\n",
         "---\ntitle: a\n---\n# Story\n\n## Metadata\n\n- Status: WORD\n",
         "# Plan\n\n## Stage 1\nStatus: Complete\n\n## Stage 2\nStatus: WORD\n",
+        "## Stage 1\nStatus: Complete\n\n## Stage 2\nStatus: WORD\n",
+        "# Plan\n## One\n### Status\nDone\n## Two\n### Status\nWORD\n",
     ] {
         let with = |word| story.replace("WORD", word);
         for done in ["done", "Done", "passed", "✅ Complete"] {
@@ -52,6 +54,12 @@ fn the_body_must_agree_with_the_rest() {
         file(spec(Some("draft"), None) + "Status: done\n"),
         "disagree",
     );
+    for other in [
+        "## Status\n\nReady for Review\n",
+        "## Stage 2\nStatus: pending\n",
+    ] {
+        assert_keeps(file(format!("Status: done\n{other}")), "not finished");
+    }
     let story = "# Story\n\nStatus: done\n\n## Tasks\n\n- [x] a\n- [ ] b\n";
     assert_keeps(file(story), "1 of 2 items");
     assert_keeps(file(story).with_before("Status: draft"), "1 of 2 items");
