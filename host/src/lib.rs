@@ -39,7 +39,7 @@
 //! `runner` supervises processes, and `service` serves HTTP.
 
 #[cfg(feature = "runner")]
-mod agent;
+pub mod agent;
 #[cfg(feature = "cli")]
 pub mod authoring;
 mod classifier;
@@ -73,7 +73,7 @@ pub use redact::{OpenSecret, Redactor};
 pub use store::{NodeId, Store, StoreError};
 pub use types::{
     Action, ActionKind, Artifact, Blame, Classification, Code, Decision, Failure, InvalidCode,
-    Outcome, Reconciled, duration, text,
+    Outcome, Reconciled, Spend, duration, text,
 };
 pub use watchdog::Watchdog;
 

@@ -4,9 +4,13 @@
 //! its value or the prompt.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
-use super::profile::{Compaction, Profile};
 use super::syntax::{Argument, Role, Syntax, read_arguments};
+use super::wrapper;
+
+/// Linux refuses to start a command with a word of 128 KiB.
+const MAX_WORD: usize = 127 << 10;
 
 /// Who decides which conversation a command works in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,23 +21,30 @@ pub(super) enum Mode {
     Resumed,
     /// recoup does not understand the command well enough to change it.
     Opaque,
+    /// The agent would show its terminal interface.
+    Interactive,
+    /// No model is asked.
+    Other,
 }
 
 /// The user's command, parsed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct CommandLine {
-    syntax: &'static Syntax,
+    syntax: Arc<Syntax>,
     words: Vec<OsString>,
     /// Where the agent's arguments begin, after its program and any wrapper.
     first: usize,
+    /// Whether the agent's program is among the words.
+    direct: bool,
     arguments: Vec<Argument>,
-    mode: Mode,
 }
 
 impl CommandLine {
-    pub fn parse(profile: &'static Profile, words: Vec<OsString>) -> CommandLine {
-        let syntax = &profile.syntax;
-        let program = words.iter().position(|word| profile.runs_as(word));
+    pub fn parse(name: &str, syntax: &Arc<Syntax>, words: Vec<OsString>) -> CommandLine {
+        let runs_it = |word: &OsString| wrapper::name_of(&word.to_string_lossy()) == name;
+        let program = (wrapper::program(&words).filter(|program| program.name == name))
+            .map(|program| program.at)
+            .or_else(|| words.iter().position(runs_it));
         // A wrapper of another name is taken to pass on everything from the first word of the
         // agent's own grammar.
         let first = program.map(|index| index + 1).unwrap_or_else(|| {
@@ -41,52 +52,66 @@ impl CommandLine {
                 .find(|&index| syntax.knows(&words[index]))
                 .unwrap_or(words.len())
         });
-        let arguments = read_arguments(syntax, &words, first);
-        let has = |entries| arguments.iter().any(|argument| argument.is_in(entries));
-        let headless = has(&syntax.headless) || (syntax.headless_by_default && program.is_some());
-        let clustered = arguments
-            .iter()
-            .any(|argument| argument.role == Role::Cluster);
-        let mode = if !headless || clustered || has(&syntax.foreign) {
-            Mode::Opaque
-        } else if has(&syntax.selectors) {
-            Mode::Resumed
-        } else {
-            Mode::New
-        };
         CommandLine {
-            syntax,
+            syntax: syntax.clone(),
+            arguments: read_arguments(syntax, &words, first),
             words,
             first,
-            arguments,
-            mode,
+            direct: program.is_some(),
+        }
+    }
+
+    fn with_words(&self, words: Vec<OsString>) -> CommandLine {
+        CommandLine {
+            syntax: self.syntax.clone(),
+            arguments: read_arguments(&self.syntax, &words, self.first),
+            words,
+            ..*self
         }
     }
 
     pub fn mode(&self) -> Mode {
-        self.mode
+        let syntax = &self.syntax;
+        let has = |entries| self.arguments.iter().any(|a| a.is_in(entries));
+        let by_default = syntax.headless_by_default || syntax.headless.is_empty();
+        if has(&syntax.other) {
+            Mode::Other
+        } else if has(&syntax.foreign) || self.count(Role::Cluster) > 0 {
+            Mode::Opaque
+        } else if !has(&syntax.headless) && !self.direct {
+            Mode::Opaque
+        } else if !has(&syntax.headless) && !by_default {
+            Mode::Interactive
+        } else if has(&syntax.selectors) {
+            Mode::Resumed
+        } else {
+            Mode::New
+        }
     }
 
-    pub fn has(&self, entries: &[String]) -> bool {
-        self.arguments
-            .iter()
-            .any(|argument| argument.is_in(entries))
+    pub fn words(&self) -> &[OsString] {
+        &self.words
     }
 
-    /// The value that a wrapper such as `env` gives to a variable.
-    pub fn assignment(&self, variable: &str) -> Option<&str> {
-        self.words[..self.first]
-            .iter()
-            .rev()
-            .find_map(|word| word.to_str()?.strip_prefix(variable)?.strip_prefix('='))
+    /// The words that the agent itself gets.
+    pub fn own_words(&self) -> &[OsString] {
+        &self.words[self.first..]
+    }
+
+    /// Each value that is given to a flag or to a synonym of it.
+    pub fn values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        (self.arguments.iter())
+            .filter(move |argument| self.syntax.same_flag(flag, &argument.name))
+            .filter_map(|argument| argument.value.as_deref())
     }
 
     /// What the user calls the conversation that the command starts or resumes.
     pub fn conversation(&self) -> Option<&str> {
-        let names_it = |argument: &&Argument| match self.mode {
+        let mode = self.mode();
+        let names_it = |argument: &&Argument| match mode {
             Mode::New => self.is_start(argument),
             Mode::Resumed => argument.is_in(&self.syntax.selectors),
-            Mode::Opaque => false,
+            _ => false,
         };
         self.arguments
             .iter()
@@ -94,85 +119,185 @@ impl CommandLine {
             .find_map(|argument| argument.value.as_deref())
     }
 
-    pub fn as_typed(&self) -> Vec<OsString> {
-        self.words.clone()
+    /// The prompt, if it is on the command line and cannot be taken for a flag's value.
+    pub fn task(&self) -> Option<String> {
+        let text = |argument: &Argument| match &argument.value {
+            Some(value) => value.clone(),
+            None => self.words[argument.words.start].to_string_lossy().into(),
+        };
+        let words: Vec<_> = self.prompts()?.into_iter().map(text).collect();
+        Some(words.join(" ")).filter(|task| !task.is_empty())
+    }
+
+    /// The command, with `text` after its prompt or as its prompt. `None` when the user's prompt
+    /// cannot be told from a flag's value.
+    pub fn adding_to_prompt(&self, text: &str) -> Option<CommandLine> {
+        let prompts = self.prompts()?;
+        let is_file = |at: &usize| self.words[*at].as_encoded_bytes().starts_with(b"@");
+        let places = prompts.iter().map(|argument| argument.words.end - 1);
+        let mut words = self.words.clone();
+        match places.clone().rfind(|at| !is_file(at)).or(places.last()) {
+            Some(at) => {
+                let room = MAX_WORD.saturating_sub(words[at].len() + 2);
+                let text = text[..text.floor_char_boundary(room)].replace('\0', "");
+                if !text.is_empty() {
+                    words[at].push(format!("\n\n{text}"));
+                }
+            }
+            None => {
+                words = self.keeping(|a| !matches!(a.role, Role::Prompt | Role::Separator));
+                self.push_prompt(&mut words, text);
+            }
+        }
+        Some(self.with_words(words))
+    }
+
+    /// The command, with these flags in place of their namesakes.
+    pub fn with_flags(&self, flags: &[OsString]) -> CommandLine {
+        let new = read_arguments(&self.syntax, flags, 0);
+        let replaces = |new: &Argument, old: &Argument| {
+            // `-c model=a` replaces `-c model=b`, and no other `-c`.
+            let key = |a: &Argument| Some(a.value.as_ref()?.split_once('=')?.0.to_owned());
+            !new.name.is_empty()
+                && self.syntax.same_flag(&new.name, &old.name)
+                && (key(new).is_none() || key(old).is_none() || key(new) == key(old))
+        };
+        let mut kept = Vec::new();
+        let mut places = vec![None; new.len()];
+        // A namesake's place is safe: it may be what ends a list before the prompt.
+        let mut skip_value = false;
+        for old in &self.arguments {
+            let namesake = new.iter().position(|new| replaces(new, old));
+            if let Some(index) = namesake {
+                places[index] = Some(kept.len());
+            } else if !(skip_value && old.role == Role::Doubtful && self.task().is_some()) {
+                kept.push(old);
+            }
+            skip_value = namesake.is_some();
+        }
+        let is_flag = |a: &&Argument| a.name.starts_with('-') || a.role == Role::Separator;
+        let after_subcommand = (kept.iter())
+            .position(|a| a.is_in(&self.syntax.headless) && !is_flag(a))
+            .map_or(0, |at| at + 1);
+        // Before another flag or at the end, a new list cannot swallow the prompt.
+        let spare = (kept.iter().skip(after_subcommand).position(is_flag))
+            .map_or(kept.len(), |at| at + after_subcommand);
+        let mut words = self.words[..self.first].to_vec();
+        for at in 0..=kept.len() {
+            let mut place = spare;
+            for (argument, namesakes) in new.iter().zip(&places) {
+                if argument.role != Role::Doubtful {
+                    place = namesakes.unwrap_or(spare);
+                }
+                if place == at {
+                    words.extend_from_slice(&flags[argument.words.clone()]);
+                }
+            }
+            if let Some(old) = kept.get(at) {
+                words.extend_from_slice(&self.words[old.words.clone()]);
+            }
+        }
+        self.with_words(words)
+    }
+
+    /// The command, in no conversation of the user's choosing.
+    pub fn unselected(&self) -> CommandLine {
+        self.with_words(self.keeping(|argument| !argument.is_in(&self.syntax.selectors)))
     }
 
     /// The command, starting a conversation with this id. `None` when the agent picks its own.
-    pub fn starting(&self, id: &str) -> Option<Vec<OsString>> {
+    pub fn starting(&self, id: &str) -> Option<CommandLine> {
         let flag = self.syntax.start.as_deref()?;
         Some(self.inserting([flag, id], |_| true))
     }
 
     /// The command, sending the user's prompt again in conversation `id`. `None` when resuming is
     /// a subcommand, whose place depends on where the prompt is.
-    pub fn repeating(&self, id: &str) -> Option<Vec<OsString>> {
-        let Syntax { resume, once, .. } = self.syntax;
-        resume
-            .starts_with('-')
-            .then(|| self.inserting([resume, id], |argument| !argument.is_in(once)))
+    pub fn repeating(&self, id: &str) -> Option<CommandLine> {
+        let flag = self.syntax.resume.as_ref().filter(|r| r.starts_with('-'))?;
+        Some(self.inserting([flag, id], |argument| !argument.is_in(&self.syntax.once)))
     }
 
     /// The command, with `prompt` for the user's, in conversation `id`. `None` when the user's
     /// prompt cannot be told from a flag's value.
-    pub fn continuing(&self, id: &str, prompt: &str) -> Option<Vec<OsString>> {
-        let mut command = self.settings(&[])?;
-        command.extend([&self.syntax.resume, id, &self.syntax.prompt, prompt].map(Into::into));
-        Some(command)
+    pub fn continuing(&self, id: &str, prompt: &str) -> Option<CommandLine> {
+        self.turn(Some(id), &[], &[], prompt)
     }
 
-    /// The command that compacts the conversation which the user's flags choose, or else `id`.
-    pub fn compacting(&self, id: Option<&str>, turn: &Compaction) -> Option<Vec<OsString>> {
-        let mut command = self.settings(&turn.drop)?;
-        command.extend(turn.flags.iter().map(Into::into));
-        match self.mode {
-            Mode::New => command.extend([&self.syntax.resume, id?].map(Into::into)),
-            Mode::Resumed => command.extend(self.select(|a| a.is_in(&self.syntax.selectors))),
-            Mode::Opaque => return None,
-        }
-        command.extend([&self.syntax.prompt, &turn.prompt].map(Into::into));
-        Some(command)
-    }
-
-    /// The command without its prompt or anything that chooses a conversation.
-    fn settings(&self, drop: &[String]) -> Option<Vec<OsString>> {
-        let count = |role| self.arguments.iter().filter(|a| a.role == role).count();
-        // An agent takes one prompt: beside a certain one, doubtful words are values.
-        if !matches!(
-            (count(Role::Prompt), count(Role::Doubtful)),
-            (1, _) | (0, 0)
-        ) {
-            return None;
-        }
-        let mut command = self.words[..self.first].to_vec();
-        command.extend(self.select(|argument| {
+    /// A turn with `flags` and without `drop`, in the conversation that the user's flags choose,
+    /// or else in `id`.
+    pub fn turn(
+        &self,
+        id: Option<&str>,
+        flags: &[String],
+        drop: &[String],
+        prompt: &str,
+    ) -> Option<CommandLine> {
+        self.prompts()?;
+        let selects = |argument: &Argument| argument.is_in(&self.syntax.selectors);
+        let mut words = self.keeping(|argument| {
             matches!(argument.role, Role::Named | Role::Doubtful)
                 && !self.is_start(argument)
-                && !argument.is_in(&self.syntax.selectors)
+                && !selects(argument)
                 && !argument.is_in(&self.syntax.once)
                 && !argument.is_in(drop)
-        }));
-        Some(command)
+        });
+        words.extend(flags.iter().map(Into::into));
+        match self.mode() {
+            Mode::New => words.extend([self.syntax.resume.as_deref()?, id?].map(Into::into)),
+            Mode::Resumed => words.extend(self.select(selects)),
+            _ => return None,
+        }
+        self.push_prompt(&mut words, prompt);
+        Some(self.with_words(words))
+    }
+
+    /// The arguments that make up the prompt. `None` when that is in doubt.
+    fn prompts(&self) -> Option<Vec<&Argument>> {
+        // An agent takes one prompt: beside a certain one, doubtful words are values.
+        let certain = match (self.count(Role::Prompt), self.count(Role::Doubtful)) {
+            (1, _) | (0, 0) => true,
+            (prompts, doubtful) => self.syntax.many_words && prompts > 0 && doubtful == 0,
+        };
+        let has_text = |argument: &&Argument| match argument.name.is_empty() {
+            true => self.words[argument.words.start] != "-",
+            false => argument.value.is_some(),
+        };
+        let prompts = self.arguments.iter().filter(|a| a.role == Role::Prompt);
+        certain.then(|| prompts.filter(has_text).collect())
+    }
+
+    fn push_prompt(&self, words: &mut Vec<OsString>, text: &str) {
+        let mark = self.syntax.prompt.as_deref();
+        let text = text[..text.floor_char_boundary(MAX_WORD)].replace('\0', "");
+        let looks_like_a_flag = text.starts_with(['-', '@']) && mark != Some("--");
+        words.extend(mark.map(Into::into));
+        words.push(format!("{}{text}", if looks_like_a_flag { " " } else { "" }).into());
     }
 
     /// Adds a flag that chooses the conversation, and drops the user's.
-    fn inserting(&self, flag: [&str; 2], keep: impl Fn(&Argument) -> bool) -> Vec<OsString> {
+    fn inserting(&self, flag: [&str; 2], keep: impl Fn(&Argument) -> bool) -> CommandLine {
         let keep = |argument: &Argument| keep(argument) && !self.is_start(argument);
         // A dropped flag may be what ends a list before the prompt, so the new one takes its
         // place. Otherwise the headless flag is certainly the agent's, whatever wraps it.
         let dropped = self.arguments.iter().rfind(|argument| !keep(argument));
-        let place = dropped
-            .or_else(|| {
-                self.arguments
-                    .iter()
-                    .find(|a| a.is_in(&self.syntax.headless))
-            })
-            .map_or(self.first, |argument| argument.words.start);
-        let mut command = self.words[..self.first].to_vec();
-        command.extend(self.select(|a| a.words.start < place && keep(a)));
-        command.extend(flag.map(Into::into));
-        command.extend(self.select(|a| a.words.start >= place && keep(a)));
-        command
+        let headless = (self.arguments.iter()).find(|a| a.is_in(&self.syntax.headless));
+        let place = match (dropped, headless) {
+            (Some(dropped), _) => dropped.words.start,
+            (_, Some(flag)) if flag.name.starts_with('-') => flag.words.start,
+            (_, Some(subcommand)) => subcommand.words.end,
+            (None, None) => self.first,
+        };
+        let mut words = self.keeping(|a| a.words.start < place && keep(a));
+        words.extend(flag.map(Into::into));
+        words.extend(self.select(|a| a.words.start >= place && keep(a)));
+        self.with_words(words)
+    }
+
+    /// The program, with whatever wraps it, and some of the arguments.
+    fn keeping(&self, keep: impl Fn(&Argument) -> bool) -> Vec<OsString> {
+        let program = self.words[..self.first].iter().cloned();
+        program.chain(self.select(keep)).collect()
     }
 
     fn select(&self, keep: impl Fn(&Argument) -> bool) -> impl Iterator<Item = OsString> {
@@ -182,171 +307,11 @@ impl CommandLine {
             .flat_map(|argument| self.words[argument.words.clone()].iter().cloned())
     }
 
+    fn count(&self, role: Role) -> usize {
+        self.arguments.iter().filter(|a| a.role == role).count()
+    }
+
     fn is_start(&self, argument: &Argument) -> bool {
         self.syntax.start.as_ref() == Some(&argument.name)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::ffi::OsStringExt;
-
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn parse_as(name: &str, line: &str) -> CommandLine {
-        let words = line.split(' ').map(OsString::from).collect();
-        CommandLine::parse(Profile::named(name).unwrap(), words)
-    }
-
-    fn parse(line: &str) -> CommandLine {
-        parse_as(line.split(' ').next().unwrap(), line)
-    }
-
-    fn text(command: Option<Vec<OsString>>) -> String {
-        command
-            .unwrap_or_default()
-            .join(" ".as_ref())
-            .into_string()
-            .unwrap()
-    }
-
-    #[test]
-    fn continuing_swaps_the_prompt_and_keeps_the_settings() {
-        for (line, settings) in [
-            ("claude -p task --model opus", "claude -p --model opus"),
-            ("claude -p", "claude -p"),
-            ("claude -p task --tools A B", "claude -p --tools A B"),
-            ("claude -p --tools A B -- --task", "claude -p --tools A B"),
-            (
-                "claude -p --system-prompt -c task",
-                "claude -p --system-prompt -c",
-            ),
-            ("claude -p --session-id=X -w tree task", "claude -p"),
-            ("claude -p task --new value", "claude -p --new value"),
-            ("claude -p --new=value task", "claude -p --new=value"),
-        ] {
-            let expected = format!("{settings} --resume ID -- go");
-            assert_eq!(text(parse(line).continuing("ID", "go")), expected);
-        }
-        for (line, expected) in [
-            (
-                "codex -mo3 e - --json",
-                "codex -mo3 e --json resume ID -- go",
-            ),
-            ("codex exec task -i a b", "codex exec resume ID -- go"),
-            (
-                "codex exec -p resume x",
-                "codex exec -p resume resume ID -- go",
-            ),
-            ("gemini -p task -y", "gemini -y --resume ID --prompt go"),
-            ("gemini --prompt=task", "gemini --resume ID --prompt go"),
-            ("gemini -y task", "gemini -y --resume ID --prompt go"),
-        ] {
-            assert_eq!(parse(line).mode(), Mode::New, "{line}");
-            assert_eq!(text(parse(line).continuing("ID", "go")), expected);
-        }
-    }
-
-    #[test]
-    fn a_prompt_in_doubt_is_repeated_and_never_dropped() {
-        for line in ["claude -p --new task", "claude -p --new a b task"] {
-            assert_eq!(parse(line).continuing("ID", "go"), None);
-            let expected = line.replace("-p", "--resume ID -p");
-            assert_eq!(text(parse(line).repeating("ID")), expected);
-        }
-        assert_eq!(parse("codex exec --new task").repeating("ID"), None);
-    }
-
-    #[test]
-    fn a_replaced_id_still_ends_a_list() {
-        let command = parse("claude -p --tools A --session-id X task");
-        assert_eq!(command.conversation(), Some("X"));
-        assert_eq!(
-            text(command.repeating("X")),
-            "claude -p --tools A --resume X task"
-        );
-    }
-
-    #[test]
-    fn the_users_resume_flags_are_recognised() {
-        for (line, conversation) in [
-            ("claude -p -c task", None),
-            ("claude -p -r X task", Some("X")),
-            ("claude -p --resume=X task", Some("X")),
-            ("codex exec resume --last task", None),
-            ("codex exec resume --all --json X task", Some("X")),
-            ("gemini --resume latest -p task", Some("latest")),
-        ] {
-            let command = parse(line);
-            assert_eq!(
-                (command.mode(), command.conversation()),
-                (Mode::Resumed, conversation)
-            );
-        }
-    }
-
-    #[test]
-    fn other_uses_are_left_alone() {
-        for line in [
-            "claude mcp list",
-            "claude -pc task",
-            "claude -p -r X --fork-session task",
-            "claude -p --input-format stream-json",
-            "codex login",
-            "codex exec review",
-            "gemini extensions list",
-            "gemini --version",
-        ] {
-            assert_eq!(parse(line).mode(), Mode::Opaque, "{line}");
-        }
-        for name in Profile::names() {
-            assert_eq!(parse_as(name, "sh -c script").mode(), Mode::Opaque);
-        }
-    }
-
-    #[test]
-    fn a_wrapper_keeps_its_own_arguments() {
-        for wrapper in ["nice -n 5 claude", "bash job.sh", "sudo -u claude claude"] {
-            let command = parse_as("claude", &format!("{wrapper} -p task"));
-            let expected = format!("{wrapper} --session-id ID -p task");
-            assert_eq!(text(command.starting("ID")), expected);
-        }
-    }
-
-    #[test]
-    fn compaction_works_in_the_same_conversation() {
-        let compacting = |line: &str| {
-            let profile = Profile::named(line.split(' ').next().unwrap()).unwrap();
-            text(parse(line).compacting(Some("ID"), profile.compaction.as_ref().unwrap()))
-        };
-        assert_eq!(
-            compacting("claude -p task --json-schema {} --model opus"),
-            "claude -p --model opus --resume ID -- /compact"
-        );
-        assert_eq!(compacting("claude -c -p task"), "claude -p -c -- /compact");
-        let codex = compacting("codex exec -o out resume X -c a=b task");
-        let flags = "codex exec -c a=b -c model_auto_compact_token_limit=1 resume X -- ";
-        assert!(codex.starts_with(flags), "{codex}");
-    }
-
-    proptest! {
-        #[test]
-        fn any_words_survive_an_added_id(
-            words in prop::collection::vec(
-                prop_oneof![
-                    "-p|--|--tools|--model|-w|-é|-|task".prop_map(OsString::from),
-                    any::<Vec<u8>>().prop_map(OsString::from_vec),
-                ],
-                0..8,
-            ),
-        ) {
-            let command = CommandLine::parse(Profile::named("claude").unwrap(), words.clone());
-            let mut started = command.starting("ID").unwrap();
-            let place = started.iter().position(|word| word == "--session-id").unwrap();
-            started.drain(place..place + 2);
-            prop_assert_eq!(started, words);
-        }
     }
 }

@@ -10,14 +10,17 @@ const MAX_ENTRIES: usize = 20_000;
 /// Claude Code cuts a longer project name here and appends a hash.
 const MAX_PROJECT_NAME: usize = 200;
 
-/// The first of the `$VARIABLE/path` candidates whose variable is set.
+/// The first of the candidates, each a path or `$VARIABLE/path`, whose variable is set.
 pub(super) fn home(
     candidates: &[String],
     variable: impl Fn(&str) -> Option<OsString>,
 ) -> Option<PathBuf> {
     candidates.iter().find_map(|candidate| {
+        let Some(candidate) = candidate.strip_prefix('$') else {
+            return Some(candidate.into());
+        };
         let (name, path) = candidate.split_once('/').unwrap_or((candidate, ""));
-        let value = variable(name.strip_prefix('$')?).filter(|value| !value.is_empty())?;
+        let value = variable(name).filter(|value| !value.is_empty())?;
         Some(Path::new(&value).join(path))
     })
 }
@@ -30,7 +33,8 @@ pub(super) fn with_id(pattern: &str, id: &str) -> String {
 }
 
 /// Fills in the names that agents give a working directory: `{cwd}` from its whole path, as
-/// Claude Code does, and `{folder}` from its last part, as Gemini does.
+/// Claude Code does; `{path}` with only its slashes changed, as pi does; and `{folder}` from its
+/// last part, as Gemini does.
 pub(super) fn with_directory(pattern: &str, cwd: &Path) -> String {
     let mut whole: String = (cwd.to_string_lossy().encode_utf16())
         .map(|unit| {
@@ -53,25 +57,32 @@ pub(super) fn with_directory(pattern: &str, cwd: &Path) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("-");
+    let folder = if folder.is_empty() {
+        "project"
+    } else {
+        &folder
+    };
+    let path = cwd.to_string_lossy().replace(['/', '\\', ':'], "-");
     pattern
         .replace("{cwd}", &whole)
-        .replace("{folder}", &folder)
+        .replace("{folder}", folder)
+        .replace("{path}", &path)
 }
 
-/// The regular files under `root` that match, with their sizes. Each part of the pattern may hold
-/// one `*`. Those whose path sorts before `floor` are passed over unseen.
-pub(super) fn files(root: &Path, pattern: &str, floor: &Path) -> Vec<(PathBuf, u64)> {
+/// The regular files under `root` that match, at most `limit`, the last by name first. Each part
+/// of the pattern may hold one `*`.
+pub(super) fn files(root: &Path, pattern: &str, limit: usize) -> Vec<(PathBuf, fs::Metadata)> {
     let parts: Vec<_> = pattern.split('/').collect();
     let mut found = Vec::new();
     let mut budget = MAX_ENTRIES;
     let mut pending = vec![(root.to_owned(), parts.as_slice())];
     while let Some((path, parts)) = pending.pop() {
-        if path < floor && !floor.starts_with(&path) {
-            continue;
+        if found.len() == limit {
+            break;
         }
         let Some((part, rest)) = parts.split_first() else {
             let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file);
-            found.extend(file.map(|file| (path, file.len())));
+            found.extend(file.map(|file| (path, file)));
             continue;
         };
         let Some((prefix, suffix)) = part.split_once('*') else {
@@ -117,6 +128,10 @@ mod tests {
     fn a_directory_is_named_as_the_agents_name_it() {
         let named = with_directory("{cwd} {folder}", Path::new("/src/é/My_App .x"));
         assert_eq!(named, "-src---My-App--x my-app-x");
+        assert_eq!(
+            with_directory("{folder}", Path::new("/src/项目")),
+            "project"
+        );
         let long = with_directory("{cwd}", Path::new(&"a".repeat(300)));
         assert_eq!(long, "a".repeat(200) + "*");
     }
@@ -127,10 +142,12 @@ mod tests {
         fs::create_dir_all(root.path().join("day/log-folder-7")).unwrap();
         fs::write(root.path().join("day/log-noon-7"), "abc").unwrap();
         fs::write(root.path().join("day/log-noon-8"), "").unwrap();
-        let expected = [(root.path().join("day/log-noon-7"), 3)];
-        let root = root.path();
-        assert_eq!(files(root, "*/log-*-7", root), expected);
-        assert_eq!(files(root, "*/log-*-7", &root.join("day/log-z")), []);
-        assert_eq!(files(root, "missing/*", root), []);
+        let found = |pattern, limit| {
+            let files = files(root.path(), pattern, limit).into_iter();
+            files.map(|(_, file)| file.len()).collect::<Vec<_>>()
+        };
+        assert_eq!(found("*/log-*-7", 9), [3]);
+        assert_eq!(found("*/log-*", 1), [0]);
+        assert_eq!(found("missing/*", 9), [0; 0]);
     }
 }

@@ -1,38 +1,40 @@
-//! The table of profiles, read from the embedded `profiles.toml`.
+//! What recoup knows about one agent CLI, read from one TOML file.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::announcement::Announcement;
-use super::result::ResultFormat;
-use super::shape::Shape;
+use super::event::Source;
+use super::layout::Layout;
+use super::pattern::Pattern;
+use super::prices::Prices;
+use super::route::RouteSources;
+use super::rule::{Kind, Rule};
 use super::syntax::Syntax;
-use super::transcript::Layout;
+use crate::policy::ConfigError;
+use crate::policy::document::{Document, Table};
 
-/// The keys of the table, repeated so that an unrelated command never pays for parsing it.
-const NAMES: [&str; 3] = ["claude", "codex", "gemini"];
+const MAX_ID_LEN: usize = 128;
 
-static PROFILES: LazyLock<BTreeMap<String, Profile>> = LazyLock::new(|| {
-    toml::from_str(include_str!("profiles.toml")).expect("the embedded profiles are tested")
-});
-
-/// What recoup knows about one agent CLI.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Profile {
-    /// What the agent says on stderr when it cannot resume conversation `{id}`.
-    pub(super) lost: String,
-    /// Regexes for output lines that only report another try at the provider.
-    pub(super) notices: Vec<String>,
-    pub(super) announcement: Announcement,
-    pub(super) syntax: Syntax,
+/// How to start, continue and read one agent CLI.
+#[derive(Debug)]
+pub struct Profile {
+    name: String,
+    file: Option<PathBuf>,
+    title: Option<String>,
+    tested: Option<String>,
+    /// What a conversation's id looks like, if not a UUID.
+    id: Option<Pattern>,
+    /// For an agent that echoes its tools' output on stderr: the lines there that are its own.
+    pub(super) own_errors: Option<Pattern>,
+    pub(super) syntax: Arc<Syntax>,
+    pub(super) route: RouteSources,
     pub(super) transcript: Layout,
     pub(super) compaction: Option<Compaction>,
-    pub(super) result: ResultFormat,
+    rules: Vec<Rule>,
+    pub(super) prices: Arc<Prices>,
 }
 
 /// A turn that makes the agent compact its conversation.
@@ -43,99 +45,118 @@ pub(super) struct Compaction {
     #[serde(default)]
     pub flags: Vec<String>,
     /// Flags of the user's that would spoil this turn, or let it overwrite the job's output.
+    #[serde(default)]
     pub drop: Vec<String>,
     pub prompt: String,
-    /// The record that a compaction leaves in the transcript.
-    pub proof: Shape,
+}
+
+/// What a profile can do, as `recoup agents` shows it.
+#[derive(Debug, Serialize)]
+pub struct Abilities {
+    /// The profile's name, which is also the program's.
+    pub name: String,
+    /// The agent's full name.
+    pub title: Option<String>,
+    /// The version that the profile was checked against.
+    pub tested: Option<String>,
+    /// The user's file. None for a built-in profile.
+    pub file: Option<PathBuf>,
+    /// A retry continues the conversation.
+    pub continues: bool,
+    /// It can be made to compact its conversation.
+    pub compacts: bool,
+    /// Its tool calls are seen, and so are its loops.
+    pub tool_calls: bool,
+    /// Its tokens are counted.
+    pub spend: bool,
 }
 
 impl Profile {
-    /// The profile that `--agent NAME` chooses.
-    pub(crate) fn named(name: &str) -> Option<&'static Profile> {
-        NAMES.contains(&name).then(|| &PROFILES[name])
-    }
-
-    /// Every name that [`Profile::named`] knows.
-    pub(crate) fn names() -> Vec<&'static str> {
-        NAMES.to_vec()
-    }
-
-    /// The profile named like the command's program.
-    pub(crate) fn for_command(command: &[OsString]) -> Option<&'static Profile> {
-        Self::for_program(command.first()?)
-    }
-
-    /// Whether this word of a command names the agent's program.
-    pub(super) fn runs_as(&self, word: &OsStr) -> bool {
-        Self::for_program(word).is_some_and(|profile| std::ptr::eq(profile, self))
-    }
-
-    fn for_program(program: &OsStr) -> Option<&'static Profile> {
-        Self::named(Path::new(program).file_name()?.to_str()?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use regex::RegexSet;
-
-    use super::*;
-
-    #[test]
-    fn the_names_are_the_table() {
-        assert_eq!(PROFILES.keys().collect::<Vec<_>>(), Profile::names());
-    }
-
-    #[test]
-    fn a_profile_is_chosen_by_the_program_alone() {
-        let chosen = |line: &str| {
-            let command: Vec<_> = line.split_whitespace().map(OsString::from).collect();
-            Profile::for_command(&command).map(std::ptr::from_ref)
+    pub(super) fn read(
+        name: &str,
+        document: &Document,
+        file: Option<&Path>,
+        prices: Arc<Prices>,
+    ) -> Result<Profile, ConfigError> {
+        let mut root = document.root()?;
+        root.allow_only(&[
+            "title",
+            "tested",
+            "id",
+            "own_errors",
+            "syntax",
+            "route",
+            "transcript",
+            "compaction",
+            "events",
+        ])?;
+        let rule = |table: &Table<'_>| {
+            let rule: Rule = table.parse()?;
+            rule.check().map_err(|missing| table.error(missing))?;
+            Ok(rule)
         };
-        let codex = Profile::named("codex").map(std::ptr::from_ref);
-        assert_eq!(chosen("/opt/bin/codex exec claude"), codex);
-        for line in ["", "echo claude", "claude-monitor", "claude/run.sh"] {
-            assert_eq!(chosen(line), None, "{line}");
+        Ok(Profile {
+            name: name.to_owned(),
+            file: file.map(Path::to_owned),
+            title: root.get("title")?,
+            tested: root.get("tested")?,
+            id: root.get("id")?,
+            own_errors: root.get("own_errors")?,
+            syntax: Arc::new(section(&mut root, "syntax")?.unwrap_or_default()),
+            route: section(&mut root, "route")?.unwrap_or_default(),
+            transcript: section(&mut root, "transcript")?.unwrap_or_default(),
+            compaction: section(&mut root, "compaction")?,
+            rules: (root.tables("events")?.iter().map(rule)).collect::<Result<_, _>>()?,
+            prices,
+        })
+    }
+
+    /// The profile's name, which is also the program's.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The absolute path of the user's file. None for a built-in profile.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// What it can do.
+    pub fn abilities(&self) -> Abilities {
+        let has = |kind| self.rules.iter().any(|rule| rule.kind == Some(kind));
+        Abilities {
+            name: self.name.clone(),
+            title: self.title.clone(),
+            tested: self.tested.clone(),
+            file: self.file.clone(),
+            continues: self.syntax.resume.is_some(),
+            compacts: self.compaction.is_some(),
+            tool_calls: has(Kind::Call),
+            spend: has(Kind::Usage) || has(Kind::Total),
         }
     }
 
-    #[test]
-    fn notices_match_retries_and_not_work() {
-        let check = |name: &str, notices: &[&str], work: &[&str]| {
-            let set = RegexSet::new(&Profile::named(name).unwrap().notices).unwrap();
-            notices
-                .iter()
-                .for_each(|line| assert!(set.is_match(line), "{line}"));
-            work.iter()
-                .for_each(|line| assert!(!set.is_match(line), "{line}"));
-        };
-        check(
-            "claude",
-            &[r#"{"type":"system","subtype":"api_retry","attempt":1}"#],
-            &[r#"{"type":"user","content":"saw \"subtype\":\"api_retry\""}"#],
-        );
-        check(
-            "codex",
-            &[
-                "ERROR: Reconnecting... waiting for network",
-                "\x1b[1m\x1b[31mERROR:\x1b[0m\x1b[0m Reconnecting... 1/2",
-                r#"{"type":"error","message":"Reconnecting... 3/5 (stream closed)"}"#,
-                "2027-01-02T03:33:06.089518Z ERROR codex_api::endpoint: failed to connect",
-            ],
-            &["+    log(\"Reconnecting...\")", "ERROR: no such file"],
-        );
-        check(
-            "gemini",
-            &[
-                "Attempt 2 failed with status 503. Retrying with backoff... _ApiError: {}",
-                "    at async retryWithBackoff (file:///gemini/chunk.js:12:34) {",
-                "  status: 503",
-                "}",
-            ],
-            &[
-                "Attempt 2 fixed the test.",
-                "    at least two callers remain",
-            ],
-        );
+    pub(super) fn rules(&self, source: Source) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.reads(source))
     }
+
+    /// Ids go into paths and command lines, so a profile can only narrow what is safe there.
+    pub(super) fn is_id(&self, text: &str) -> bool {
+        let Some(pattern) = &self.id else {
+            return text.parse::<uuid::fmt::Hyphenated>().is_ok();
+        };
+        let safe = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        text.len() <= MAX_ID_LEN
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.bytes().all(safe)
+            && pattern.is_match(text)
+    }
+}
+
+fn section<T: DeserializeOwned>(
+    root: &mut Table<'_>,
+    name: &str,
+) -> Result<Option<T>, ConfigError> {
+    let entry = root.take(name);
+    entry.map(|entry| entry.table()?.parse()).transpose()
 }

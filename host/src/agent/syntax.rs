@@ -17,17 +17,34 @@ pub(super) struct Syntax {
     /// The flag that gives a new conversation its id.
     pub start: Option<String>,
     /// What goes before the id of a conversation to continue.
-    pub resume: String,
-    /// What goes before a prompt of recoup's.
-    pub prompt: String,
+    pub resume: Option<String>,
+    /// What a conversation needs in order to go on under another credential.
+    pub new_credential: Vec<String>,
+    /// What goes before a prompt of recoup's, if anything.
+    pub prompt: Option<String>,
+    /// Whether several bare words make one prompt.
+    pub many_words: bool,
+    /// Whether bare words are files, and never the prompt.
+    words_are_files: bool,
+    /// Whether a prompt on the command line takes the place of stdin, instead of adding to it.
+    pub prompt_replaces_stdin: bool,
+    /// Whether it reads stdin to its end before it starts, even when it was given a prompt.
+    pub waits_for_stdin: bool,
+    /// The flags of its own caps on dollars and on turns.
+    pub max_dollars: Option<String>,
+    pub max_turns: Option<String>,
     /// Flags whose value is the prompt.
     prompts: Vec<String>,
     /// How users choose an earlier conversation themselves.
     pub selectors: Vec<String>,
     /// The selectors with which a `resume` subcommand takes no id.
     latest: Vec<String>,
-    /// Uses that are not one local conversation, and are never rewritten.
+    /// Work that is not one plain turn of a local conversation, and is never rewritten.
     pub foreign: Vec<String>,
+    /// Uses that ask no model, such as `--version`.
+    pub other: Vec<String>,
+    /// Flags that mean the same.
+    synonyms: Vec<Vec<String>>,
     /// Flags that belong to a conversation's first turn only.
     pub once: Vec<String>,
     /// Flags by how many values they take: none, one, at most one, and any number.
@@ -42,6 +59,11 @@ impl Syntax {
     pub fn knows(&self, word: &OsStr) -> bool {
         let word = word.to_string_lossy();
         self.arity(split(&word).0).is_some() || listed(&self.headless, &word)
+    }
+
+    pub fn same_flag(&self, one: &str, other: &str) -> bool {
+        let both = |names: &Vec<String>| listed(names, one) && listed(names, other);
+        one == other || self.synonyms.iter().any(both)
     }
 
     /// The most values that a flag takes, if the flag is known.
@@ -71,7 +93,7 @@ pub(super) enum Role {
 }
 
 /// A flag with its values, or a word on its own.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Argument {
     pub role: Role,
     pub name: String,
@@ -110,11 +132,10 @@ pub(super) fn read_arguments(syntax: &Syntax, words: &[OsString], first: usize) 
             separated = true;
         } else if is_flag(word) {
             after_unknown = read_flag(syntax, &words[next..], &mut argument);
-        } else if [&syntax.headless, &syntax.selectors, &syntax.foreign]
-            .iter()
-            .any(|entries| listed(entries, &text))
-        {
+        } else if is_subcommand(syntax, &text, &arguments) {
             argument.name = text.into_owned();
+        } else if syntax.words_are_files {
+            argument.role = Role::Named;
         } else if doubtful {
             argument.role = Role::Doubtful;
         } else {
@@ -127,10 +148,22 @@ pub(super) fn read_arguments(syntax: &Syntax, words: &[OsString], first: usize) 
     arguments
 }
 
+/// In `opencode run update the models`, only `run` is one.
+fn is_subcommand(syntax: &Syntax, word: &str, before: &[Argument]) -> bool {
+    let begun = |argument: &Argument| argument.role == Role::Prompt;
+    let headless = |argument: &Argument| argument.is_in(&syntax.headless);
+    let of_a_turn = [&syntax.headless, &syntax.selectors, &syntax.foreign];
+    let named = of_a_turn.iter().any(|entries| listed(entries, word))
+        || listed(&syntax.other, word) && !before.iter().any(headless);
+    named && !before.iter().any(begun)
+}
+
 /// Reads the flag at the start of `words`. True when it is unknown and may own the next word.
 fn read_flag(syntax: &Syntax, words: &[OsString], argument: &mut Argument) -> bool {
     let text = words[0].to_string_lossy();
-    let (name, attached) = split(&text);
+    // Some agents have short flags of several letters.
+    let whole = syntax.arity(&text).map(|_| (&*text, None));
+    let (name, attached) = whole.unwrap_or_else(|| split(&text));
     let arity = syntax.arity(name);
     argument.name = name.to_owned();
     argument.value = attached.map(str::to_owned);
@@ -154,13 +187,14 @@ fn read_flag(syntax: &Syntax, words: &[OsString], argument: &mut Argument) -> bo
 
 /// After a `resume` subcommand with no flag to choose for it, the first bare word is the id.
 fn attach_resumed_id(syntax: &Syntax, words: &[OsString], arguments: &mut [Argument]) {
-    let resumed = arguments
-        .iter()
-        .any(|argument| argument.name == syntax.resume);
+    let Some(resume) = &syntax.resume else {
+        return;
+    };
+    let resumed = arguments.iter().any(|argument| argument.name == *resume);
     let chosen = arguments
         .iter()
         .any(|argument| argument.is_in(&syntax.latest));
-    if syntax.resume.starts_with('-') || !resumed || chosen {
+    if resume.starts_with('-') || !resumed || chosen {
         return;
     }
     if let Some(id) = arguments
@@ -168,7 +202,7 @@ fn attach_resumed_id(syntax: &Syntax, words: &[OsString], arguments: &mut [Argum
         .find(|argument| argument.role == Role::Prompt)
     {
         id.role = Role::Named;
-        id.name.clone_from(&syntax.resume);
+        id.name.clone_from(resume);
         id.value = Some(words[id.words.start].to_string_lossy().into_owned());
     }
 }

@@ -1,5 +1,6 @@
 //! The `recoup` command. It parses flags and prints; the work is in the library.
 
+mod agents;
 mod answer;
 mod classify;
 mod explain;
@@ -65,6 +66,8 @@ enum Command {
     Show(history::Show),
     /// Forget old runs
     Prune(history::Prune),
+    /// List the agents that recoup has a profile for
+    Agents(agents::Agents),
     /// Say what kind of failure some text or JSON describes
     Classify(classify::Classify),
     /// Say what the policy does about a failure
@@ -153,6 +156,7 @@ fn execute(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Runs(runs) => runs.execute(),
         Command::Show(show) => show.execute(),
         Command::Prune(prune) => prune.execute(),
+        Command::Agents(agents) => agents.execute(),
         Command::Classify(classify) => classify.execute(global),
         Command::Decide(decide) => decide.execute(global),
         Command::Init => policy::init(global),

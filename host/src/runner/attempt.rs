@@ -7,8 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use regex::Regex;
-
 use super::activity::{Busy, Files};
 use super::notices::Notices;
 use super::notify::Listener;
@@ -18,6 +16,7 @@ use super::process::Process;
 use super::supervisor::{Stop, Supervisor};
 use super::watching::{Ending, Watched};
 use super::{EXIT_TIMED_OUT, cannot, hooks};
+use crate::agent::{self, Opening, Profiles, Settings, Stream};
 use crate::policy::Policy;
 use crate::reconcile::Snapshot;
 use crate::store::{Event, Status};
@@ -113,7 +112,13 @@ impl Supervisor<'_> {
                 (command, true)
             }
             (None, Some(agent)) => {
-                let launch = agent.launch();
+                let launch = agent.launch(&Opening::default());
+                let settings = Settings {
+                    started: std::time::SystemTime::now(),
+                    stall: None,
+                    repeats: 0,
+                };
+                self.observer = Some(agent.observer(&Profiles::load(), settings));
                 self.progress.conversation = agent.conversation().map(str::to_owned);
                 (self.command(&launch.command), launch.replay_stdin)
             }
@@ -146,16 +151,7 @@ impl Supervisor<'_> {
     }
 
     fn notices(&self, policy: &Policy) -> Notices {
-        let agents = self
-            .agent
-            .iter()
-            .flat_map(|agent| agent.notices())
-            .filter_map(|pattern| Regex::new(pattern).ok());
-        Notices::new(
-            agents
-                .chain(policy.watchdog().ignore.iter().cloned())
-                .collect(),
-        )
+        Notices::new(policy.watchdog().ignore.to_vec())
     }
 
     fn not_started(
@@ -249,15 +245,25 @@ impl Watched<'_, '_> {
         });
         passed_on.map_err(cannot("keep the job's output"))?;
 
-        let said = run
-            .agent
-            .as_ref()
-            .and_then(|agent| process.with_tails(|out, err| agent.final_result(out, err)));
+        let account = run.observer.take().map(|mut observer| {
+            process.with_tails(|out, err| {
+                observer.output(Stream::Stdout, out);
+                observer.output(Stream::Stderr, err);
+            });
+            observer.finish(exit_code)
+        });
+        let said = run.agent.as_mut().zip(account).and_then(|(own, account)| {
+            own.learn(&account);
+            match account.ending {
+                agent::Ending::Unknown => None,
+                ending => Some(ending == agent::Ending::Finished),
+            }
+        });
         let mut failure = process.failure(exit_code);
         let (done, mut exit_code) = match ending {
             Ending::Cancelled(signal) => return Err(End::cancelled(signal).into()),
             Ending::Broken(what, error) => return Err(cannot(what)(error).into()),
-            Ending::Exited(0) if said.as_ref().is_none_or(|said| said.success) => {
+            Ending::Exited(0) if said != Some(false) => {
                 (Some(End::new(Status::Succeeded, 0, how)), 1)
             }
             Ending::Exited(code) => (None, code.max(1)),

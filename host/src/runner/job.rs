@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{RunError, cannot};
-use crate::agent::Profile;
+use crate::agent::{Profile, Profiles};
 use crate::dispatcher::Dispatcher;
 use crate::globs::Globs;
 use crate::plugin::{Sandbox, Workload};
@@ -73,7 +73,7 @@ pub(super) struct Prepared {
     pub(super) dispatcher: Dispatcher,
     pub(super) artifacts: Globs,
     pub(super) watch: Globs,
-    pub(super) profile: Option<&'static Profile>,
+    pub(super) profile: Option<std::sync::Arc<Profile>>,
     sandbox: Arc<Sandbox>,
 }
 
@@ -127,21 +127,12 @@ impl Job {
         if let Some(report) = &self.report {
             super::report::check_writable(Path::new(report))?;
         }
-        let profile = match self
-            .agent
-            .as_deref()
-            .map(str::to_ascii_lowercase)
-            .as_deref()
-        {
-            None => Profile::for_command(&self.command),
-            Some("none") => None,
-            Some(name) => Some(Profile::named(name).ok_or_else(|| {
-                RunError::Other(format!(
-                    "there is no agent {name:?}; use {} or none",
-                    Profile::names().join(", ")
-                ))
-            })?),
-        };
+        let profile = match self.agent.as_deref() {
+            None => Profiles::load().for_command(&self.command),
+            Some(name) if name.eq_ignore_ascii_case("none") => Ok(None),
+            Some(name) => Profiles::load().named(name).map(Some),
+        }
+        .map_err(|error| RunError::Other(error.to_string()))?;
         let here = format!("{}/", self.dir().display());
         let artifacts: Vec<&str> = self
             .artifacts

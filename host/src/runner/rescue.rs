@@ -2,11 +2,9 @@
 
 use super::plan::End;
 use super::supervisor::{Stop, Supervisor};
-use crate::agent::FinalResult;
-use crate::policy::Binding;
 use crate::reconcile::Snapshot;
 use crate::store::{Event, Status};
-use crate::types::{Artifact, Code, Reconciled};
+use crate::types::{Code, Reconciled};
 
 impl Supervisor<'_> {
     /// Asks about the declared files and the agent's own last word. Whichever objects wins.
@@ -14,28 +12,15 @@ impl Supervisor<'_> {
         &self,
         verdict: &Code,
         snapshot: Option<Snapshot>,
-        said: Option<FinalResult>,
+        said: Option<bool>,
     ) -> Option<Reconciled> {
         let policy = self.prepared.dispatcher.policy();
-        let by_agent = self.agent.as_ref().zip(said).map(|(agent, said)| {
-            let settings = agent
-                .rescue_settings()
-                .as_object()
-                .cloned()
-                .unwrap_or_default();
-            let artifact = Artifact {
-                name: "the agent's final result".into(),
-                content: said.json,
-                before: None,
-            };
-            match said.success {
-                true => policy.ask(
-                    &Binding::built_in(policy.sandbox(), "json-status", settings),
-                    verdict,
-                    &[&artifact],
-                ),
-                false => Reconciled::keep("the agent's final result is a failure"),
-            }
+        let by_agent = said.map(|finished| match finished {
+            true => Reconciled {
+                rescued: true,
+                ..Reconciled::keep("the agent had finished its turn")
+            },
+            false => Reconciled::keep("the agent's final result is a failure"),
         });
         let by_files = snapshot.map(|snapshot| snapshot.reconcile(&policy, verdict));
         match (by_files, by_agent) {

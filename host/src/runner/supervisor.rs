@@ -15,7 +15,7 @@ use super::job::Prepared;
 use super::plan::{self, Aftermath, End, Next};
 use super::stdin::Stdin;
 use super::{Cancel, Job, Report, RunError, process};
-use crate::agent::Agent;
+use crate::agent::{Agent, Observer};
 use crate::dispatcher::History;
 use crate::reconcile;
 use crate::store::lease::{self, Change, Lease};
@@ -65,6 +65,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) cancel: Cancel,
     pub(super) console: Console,
     pub(super) agent: Option<Agent>,
+    pub(super) observer: Option<Observer>,
     /// The stdout of the latest attempt.
     pub(super) held: Option<PathBuf>,
     /// Its end, which is journalled together with whatever follows from it.
@@ -86,11 +87,12 @@ impl Supervisor<'_> {
             cancel,
         } = start;
         let (console, aborted) = (Console::new(job.quiet), &AtomicBool::new(false));
-        let agent = prepared.profile.map(|profile| {
+        let agent = prepared.profile.clone().map(|profile| {
             Agent::new(
                 profile,
                 job.command.clone(),
                 job.dir(),
+                |name| std::env::var_os(name),
                 progress.conversation.clone(),
             )
         });
@@ -104,6 +106,7 @@ impl Supervisor<'_> {
             cancel,
             console: console.clone(),
             agent,
+            observer: None,
             held: None,
             ended: None,
             aborted,

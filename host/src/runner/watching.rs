@@ -118,12 +118,9 @@ impl Watched<'_, '_> {
 
     /// Lets the agent's profile learn the conversation's id.
     pub(super) fn observe(&mut self) {
-        let Some(agent) = &mut self.run.agent else {
+        let Some(agent) = &mut self.run.observer else {
             return;
         };
-        let seen = self.process.output.seen();
-        agent.observe(&seen.streams[0].head, &seen.streams[1].head);
-        drop(seen);
         if agent.conversation() != self.run.progress.conversation.as_deref() {
             self.run.progress.conversation = agent.conversation().map(str::to_owned);
             // The next decision writes it again, and reports a disk that is still full.
@@ -146,9 +143,9 @@ impl Subject for Watched<'_, '_> {
         self.observe();
         let transcript = self
             .run
-            .agent
+            .observer
             .as_mut()
-            .is_some_and(|agent| agent.transcript_advanced());
+            .is_some_and(|observer| observer.poll(self.clock.awake()).activity);
         if self.process.output.drain() | self.files.changed() | transcript {
             self.pulse.beat(self.clock.awake());
         }

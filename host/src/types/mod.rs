@@ -8,6 +8,7 @@ mod failure;
 mod history;
 pub(crate) mod millis;
 mod reconcile;
+mod spend;
 pub mod text;
 
 pub use code::{Code, InvalidCode};
@@ -15,3 +16,4 @@ pub use decision::{Action, ActionKind, Blame, Decision};
 pub use failure::{Classification, Failure};
 pub use history::History;
 pub use reconcile::{Artifact, Outcome, Reconciled};
+pub use spend::Spend;

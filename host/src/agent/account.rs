@@ -1,0 +1,87 @@
+//! What an observer tells: during an attempt, and after it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::brief::Brief;
+use super::log::Step;
+use super::turn::Ending;
+use crate::types::{Failure, Spend};
+
+/// One of a job's output streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// What the job's agents are doing. Times are on the clock that the observer is polled with.
+#[derive(Clone, Debug, Default)]
+pub struct Signs {
+    /// An agent has done something since the last poll.
+    pub activity: bool,
+    /// It has finished work since the last poll that is no repeat of the run's earlier work.
+    pub progress: bool,
+    /// Silence is no stall before this time. Each poll replaces the last one's, also by an earlier.
+    pub quiet_until: Option<Duration>,
+    /// The model has answered in this attempt.
+    pub answered: bool,
+    /// The provider's latest refusal since the last answer.
+    pub refusal: Option<Failure>,
+    /// A wait that the agent has announced since the last poll.
+    pub announced_wait: Option<Duration>,
+    /// What has repeated too often.
+    pub looping: Option<String>,
+    /// What this attempt has cost so far.
+    pub spend: Spend,
+    /// The tool call that is open.
+    pub tool: Option<String>,
+    /// An agent that reads stdin to its end before it starts has not started.
+    pub waits_on_stdin: bool,
+    /// The steps since the last poll.
+    pub steps: Vec<Step>,
+}
+
+/// The end of the job's output, without what agents only echoed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Evidence {
+    /// Of standard output.
+    pub stdout: String,
+    /// Of standard error.
+    pub stderr: String,
+}
+
+/// What the job's agents did in one attempt. Nothing in it is redacted yet.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    /// Always unknown for a job that is not itself an agent.
+    pub ending: Ending,
+    /// The provider's latest refusal since the last answer, with what is left of its wait.
+    pub refusal: Option<Failure>,
+    /// What may be classified when the ending is unknown. None stands for all of the output.
+    pub evidence: Option<Evidence>,
+    /// What the attempt cost.
+    pub spend: Spend,
+    /// The model answered.
+    pub answered: bool,
+    /// Some work was no repeat of the run's earlier work.
+    pub progress: bool,
+    /// A tool was called.
+    pub called_tools: bool,
+    /// The start of the last reply.
+    pub last_words: Option<String>,
+    /// The id of the conversation, if the job is itself an agent and that is known.
+    pub conversation: Option<String>,
+    /// The transcript of the job's own conversation, or else of its latest.
+    pub transcript: Option<PathBuf>,
+    /// The last thousand steps.
+    pub steps: Vec<Step>,
+    /// What to tell another conversation.
+    pub brief: Brief,
+    /// The agent could not find the conversation that it was to continue.
+    pub(super) lost: bool,
+    pub(super) known_work: HashSet<u64>,
+}

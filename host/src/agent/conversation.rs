@@ -1,0 +1,296 @@
+//! The state of one conversation, built from its events.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::brief;
+use super::event::{Call, Event, MAIN, Source, Thread, Usage};
+use super::ledger::Ledger;
+use super::log::{Entry, push_bounded};
+use super::loops::{self, Cycles, Done};
+use super::prices::Prices;
+use super::settings::Settings;
+use super::turn::Turn;
+use super::waiting::Waiting;
+use crate::types::Spend;
+
+/// How far one source may lag behind another, in replies and calls.
+const MAX_SEEN: usize = 512;
+const MAX_OPEN: usize = 256;
+const MAX_ENTRIES: usize = 256;
+const MAX_PROMPTS: usize = 256 << 10;
+
+#[derive(Debug)]
+struct Open {
+    id: String,
+    thread: Thread,
+    /// A hash of its whole name and input, and a line of them.
+    key: u64,
+    line: String,
+    began: Duration,
+    limit: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub(super) struct Conversation {
+    settings: Settings,
+    prices: Arc<Prices>,
+    pub turn: Turn,
+    pub waiting: Waiting,
+    ledger: Ledger,
+    model: String,
+    reported_turns: u64,
+    open: VecDeque<Open>,
+    cycles: HashMap<Thread, Cycles>,
+    seen: VecDeque<(u64, Source)>,
+    /// The last step repeated an earlier one, so a remark about it is no progress.
+    repeating: bool,
+    recent_steps: VecDeque<u64>,
+    pub entries: VecDeque<Entry>,
+    /// The letters and digits of what it was asked, by which it is told from a neighbour.
+    pub prompts: Option<String>,
+    pub answered: bool,
+    pub lost: bool,
+    /// There was a sign of life since this was last cleared.
+    pub active: bool,
+    /// When the last event came, and the last that was an answer or a refusal.
+    pub heard: Option<Duration>,
+    pub asked: Option<Duration>,
+}
+
+impl Conversation {
+    pub fn new(settings: Settings, prices: Arc<Prices>) -> Conversation {
+        Conversation {
+            settings,
+            prices,
+            turn: Turn::default(),
+            waiting: Waiting::default(),
+            ledger: Ledger::default(),
+            model: String::new(),
+            reported_turns: 0,
+            open: VecDeque::new(),
+            cycles: HashMap::new(),
+            seen: VecDeque::new(),
+            repeating: false,
+            recent_steps: VecDeque::new(),
+            entries: VecDeque::new(),
+            prompts: None,
+            answered: false,
+            lost: false,
+            active: false,
+            heard: None,
+            asked: None,
+        }
+    }
+
+    pub fn take(&mut self, now: Duration, source: Source, thread: Thread, event: Event) {
+        self.heard = Some(now);
+        if thread == MAIN {
+            self.turn.take(source, &event);
+        }
+        match event {
+            Event::Lost => self.lost = true,
+            Event::Prompt(text) => {
+                self.active = true;
+                let prompts = self.prompts.get_or_insert_default();
+                if prompts.len() < MAX_PROMPTS {
+                    *prompts += &letters(&text);
+                }
+            }
+            Event::Reply { id, text } => {
+                let new = self.is_new(hash((&id, &text)), source, !id.is_empty());
+                self.answer(now, source, new);
+                if new && !text.trim().is_empty() {
+                    let mut entry = Entry::new(now, "reply", &text);
+                    entry.fingerprint = (!self.repeating).then(|| loops::fingerprint("", &text));
+                    if thread == MAIN {
+                        entry.brief.reply(&text);
+                    }
+                    self.log(entry);
+                }
+            }
+            Event::Call(call) => {
+                let new = !self.open.iter().any(|open| open.id == call.id)
+                    && self.is_new(hash(&call.id), source, false);
+                self.answer(now, source, new);
+                if new {
+                    self.begin(now, thread, call);
+                }
+            }
+            Event::Result { id, text } => self.end(now, &id, &text),
+            Event::Touched(files) if self.is_new(hash(&files), source, true) => {
+                let mut entry = Entry::new(now, "file", &files);
+                files.lines().for_each(|file| entry.brief.touch(file));
+                self.log(entry);
+            }
+            Event::TaskBegun(_) | Event::TaskEnded(_) => self.active = true,
+            // What an agent asks on the side once it is done cannot undo that.
+            Event::Retry { .. } if thread == MAIN && self.turn.is_recorded_as_finished() => {}
+            Event::Retry { wait, refusal } => {
+                let refused = refusal.as_ref().is_some_and(|r| r.status.is_some());
+                if let Some(wait) = wait {
+                    self.waiting.announce(now, wait, refused);
+                }
+                if let Some(refusal) = refusal {
+                    if self
+                        .waiting
+                        .refused_in()
+                        .is_none_or(|other| other == source)
+                    {
+                        self.log(Entry::new(now, "retry", &refusal.message));
+                    }
+                    self.waiting.refuse(source, refusal);
+                    self.asked = Some(now);
+                }
+            }
+            Event::Quota(reset) => self.waiting.reset = self.waiting.reset.max(Some(reset)),
+            Event::Heartbeat => self.waiting.heartbeat = Some(now),
+            Event::Busy => self.waiting.busy = Some(now),
+            Event::Usage { id, model, usage } => {
+                if !model.is_empty() {
+                    self.model = model;
+                }
+                if usage != Usage::default() {
+                    (self.ledger).add(id, &self.model, &usage, thread == MAIN, &self.prices);
+                }
+            }
+            Event::Total { usage, turns } if thread == MAIN => {
+                self.ledger.total(usage);
+                self.reported_turns = self.reported_turns.max(turns);
+            }
+            Event::Summary(text) => {
+                self.active = true;
+                let mut entry = Entry::new(now, "summary", &text);
+                if thread == MAIN {
+                    entry.brief.summarise(&text);
+                }
+                self.log(entry);
+            }
+            Event::Finished(_) => {
+                self.cycles.remove(&thread);
+                self.repeating = false;
+                if source == Source::Transcript {
+                    self.open.retain(|open| open.thread != thread);
+                }
+                if source == Source::Transcript
+                    || self.waiting.refused_in() != Some(Source::Transcript)
+                {
+                    self.waiting = Waiting::default();
+                }
+            }
+            Event::Failed(failure) => {
+                if self
+                    .waiting
+                    .refusal(None)
+                    .is_none_or(|r| r.message != failure.message)
+                {
+                    self.log(Entry::new(now, "error", &failure.message));
+                }
+                if failure.code.is_none() && thread == MAIN {
+                    self.waiting.refuse(source, failure);
+                    self.asked = Some(now);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn spend(&self, carried: Option<Usage>) -> Spend {
+        let mut spend = self.ledger.spend(carried, &self.model, &self.prices);
+        if spend.turns == 0 && (self.answered || spend.dollars > 0.0) {
+            spend.turns = self.reported_turns.max(self.turn.calls);
+        }
+        spend
+    }
+
+    pub fn looping(&self, now: Duration) -> Option<String> {
+        let (stall, grace) = (self.settings.stall(), self.settings.grace());
+        (self.cycles.values()).find_map(|cycles| cycles.looping(now, stall, grace))
+    }
+
+    pub fn quiet_until(&self, active: Duration) -> Option<Duration> {
+        let limits = (self.open.iter()).filter_map(|open| Some(open.began + open.limit?));
+        (self.waiting).quiet_until(limits.max(), self.turn.has_tasks(), active, &self.settings)
+    }
+
+    pub fn open_call(&self) -> Option<&str> {
+        self.open.back().map(|open| open.line.as_str())
+    }
+
+    pub fn has_own_open_call(&self) -> bool {
+        self.open.iter().any(|open| open.thread == MAIN)
+    }
+
+    /// Output and transcript tell of the same things. Within one of them, an id is only known to
+    /// stay unique if `unique` says so.
+    fn is_new(&mut self, key: u64, source: Source, unique: bool) -> bool {
+        let told = |&(seen, by): &(u64, Source)| seen == key && (unique || by != source);
+        let new = !self.seen.iter().any(told);
+        if new {
+            push_bounded(&mut self.seen, (key, source), MAX_SEEN);
+        }
+        new
+    }
+
+    fn answer(&mut self, now: Duration, source: Source, new: bool) {
+        // A late copy of an old answer says nothing about a refusal that another source told of.
+        if new || self.waiting.refused_in() == Some(source) {
+            self.waiting = Waiting::default();
+            self.asked = Some(now);
+        }
+        self.answered = true;
+        self.active |= new;
+    }
+
+    fn begin(&mut self, now: Duration, thread: Thread, call: Call) {
+        self.turn.calls += 1;
+        let whole = format!("{}: {}", call.name, call.input);
+        self.log(Entry::new(now, "call", &whole));
+        let open = Open {
+            id: call.id,
+            thread,
+            key: hash(&whole),
+            line: brief::line(&whole),
+            began: now,
+            limit: call.limit,
+        };
+        push_bounded(&mut self.open, open, MAX_OPEN);
+    }
+
+    fn end(&mut self, now: Duration, id: &str, result: &str) {
+        let at = self.open.iter().position(|open| open.id == id);
+        let Some(open) = at.and_then(|at| self.open.remove(at)) else {
+            return;
+        };
+        self.active = true;
+        let fingerprint = loops::fingerprint(&open.key.to_string(), result);
+        self.repeating = self.recent_steps.contains(&fingerprint);
+        push_bounded(&mut self.recent_steps, fingerprint, 16);
+        let mut entry = Entry::new(now, "result", result);
+        entry.fingerprint = Some(fingerprint);
+        self.log(entry);
+        let step = Done {
+            fingerprint,
+            call: open.line,
+            began: open.began,
+            ended: now,
+        };
+        let cycles = self.cycles.entry(open.thread).or_default();
+        cycles.push(step, self.settings.repeats);
+    }
+
+    fn log(&mut self, entry: Entry) {
+        push_bounded(&mut self.entries, entry, MAX_ENTRIES);
+    }
+}
+
+/// What is left of a prompt however an agent quotes it.
+pub(super) fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+fn hash(value: impl std::hash::Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

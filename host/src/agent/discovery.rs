@@ -1,0 +1,87 @@
+//! Finds the agents among a job's processes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::catalogue::{ProfileError, Profiles};
+use super::command::{CommandLine, Mode};
+use super::conversation::letters;
+use super::site::Site;
+use super::wrapper;
+
+/// One process of the job's tree.
+#[derive(Clone, Debug, Default)]
+pub struct ProcessInfo {
+    /// Its id.
+    pub pid: u32,
+    /// Its command.
+    pub argv: Vec<OsString>,
+    /// Its working directory.
+    pub cwd: PathBuf,
+    /// Its environment. If that is empty, recoup's own stands in for it.
+    pub env: Vec<(OsString, OsString)>,
+}
+
+/// An agent at work, with the launchers and wrappers that carry the same arguments.
+#[derive(Debug)]
+pub(super) struct Running {
+    pub site: Site,
+    pub pids: Vec<u32>,
+    words: Vec<OsString>,
+    /// The conversation that its command names.
+    id: Option<String>,
+    /// The letters and digits of its prompt.
+    pub task: Option<String>,
+}
+
+impl Running {
+    /// The conversations that are certainly its own.
+    pub fn named(&self, owners: &[(u32, String)]) -> Vec<String> {
+        let owned = owners.iter().filter(|(pid, _)| self.pids.contains(pid));
+        let mut ids: Vec<_> = owned.map(|(_, id)| id).chain(&self.id).cloned().collect();
+        if ids.is_empty() {
+            ids.extend(self.pids.iter().filter_map(|&pid| self.site.held_by(pid)));
+        }
+        ids
+    }
+}
+
+pub(super) fn agents(
+    profiles: &Profiles,
+    processes: &[ProcessInfo],
+    mut report: impl FnMut(ProfileError),
+) -> Vec<Running> {
+    let mut agents: Vec<Running> = Vec::new();
+    for process in processes {
+        let found = profiles.for_command(&process.argv).map_err(&mut report);
+        let (Ok(Some(profile)), Some(program)) = (found, wrapper::program(&process.argv)) else {
+            continue;
+        };
+        let command = CommandLine::parse(profile.name(), &profile.syntax, process.argv.clone());
+        if command.mode() == Mode::Other {
+            continue;
+        }
+        let id = command.conversation().filter(|id| profile.is_id(id));
+        let site = Site::new(profile, &process.cwd, |name| {
+            let own = process.env.iter().find(|(key, _)| key == name);
+            let value = match process.env.is_empty() {
+                true => std::env::var_os(name),
+                false => own.map(|(_, value)| value.clone()),
+            };
+            program.variable(name, value)
+        });
+        let same = |agent: &&mut Running| agent.site == site && agent.words == command.own_words();
+        match agents.iter_mut().find(same) {
+            Some(agent) => agent.pids.push(process.pid),
+            None => agents.push(Running {
+                site,
+                pids: vec![process.pid],
+                words: command.own_words().to_vec(),
+                id: id.map(str::to_owned),
+                task: command.task().map(|task| letters(&task)),
+            }),
+        }
+    }
+    agents.sort_by_key(|agent| agent.pids.iter().min().copied());
+    agents
+}

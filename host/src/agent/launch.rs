@@ -1,0 +1,357 @@
+//! A job that is itself an agent: what each of its attempts runs.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::account::Account;
+use super::catalogue::Profiles;
+use super::command::{CommandLine, Mode};
+use super::conversation::letters;
+use super::history::{self, Depth};
+use super::observer::{Observer, Start};
+use super::profile::Profile;
+use super::route::{self, Route};
+use super::settings::Settings;
+use super::site::Site;
+use super::turn::{ALL_DENIED, Ending};
+use super::wrapper;
+use crate::types::Spend;
+
+/// Sent in place of the user's prompt, which the conversation already holds. It asks for the
+/// whole answer because only the last attempt's stdout reaches the user.
+pub(super) const CONTINUE: &str = "The previous attempt at this task was interrupted or did not \
+    succeed. Check what is already done, continue from there, and end with the complete answer \
+    in the form that was first asked for.";
+
+/// Less than this is no budget, and sums of dollars are not exact.
+const LEAST_DOLLARS: f64 = 1e-6;
+
+/// What the next attempt is told.
+#[derive(Clone, Debug, Default)]
+pub struct Opening<'a> {
+    /// Leave the conversation, even if it could go on.
+    pub afresh: bool,
+    /// Added to the prompt: what repeated, or what `--verify` printed.
+    pub note: Option<&'a str>,
+    /// Added to the task whenever a new conversation begins, asked for or not.
+    pub brief: Option<&'a str>,
+    /// What the run has spent, which the agent's own caps no longer allow.
+    pub spent: Spend,
+    /// The conversation began under another credential.
+    pub new_credential: bool,
+}
+
+/// How to start the next attempt.
+#[derive(Debug)]
+pub struct Launch {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// False when the conversation already holds the job's stdin, so the attempt gets none.
+    pub replay_stdin: bool,
+}
+
+/// The limits that the user gave the agent itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Caps {
+    /// Such as `--max-budget-usd`.
+    pub dollars: Option<f64>,
+    /// Such as `--max-turns`.
+    pub turns: Option<u64>,
+}
+
+impl Caps {
+    /// Says which cap leaves nothing for another attempt, if one does.
+    pub fn reached(&self, spent: &Spend) -> Option<String> {
+        let dollars = (self.dollars).filter(|cap| cap - spent.dollars < LEAST_DOLLARS);
+        let turns = self.turns.filter(|&cap| spent.turns >= cap);
+        let cap = dollars.map(|cap| format!("${cap}"));
+        let cap = cap.or(turns.map(|cap| format!("{cap} turns")))?;
+        Some(format!("the agent's own cap of {cap} is used up"))
+    }
+}
+
+/// One run of an agent CLI, across its attempts.
+#[derive(Debug)]
+pub struct Agent {
+    site: Site,
+    command: CommandLine,
+    route: Route,
+    conversation: Option<String>,
+    /// The conversation cannot go on: the agent has lost it, or it overflowed for good.
+    abandoned: bool,
+    /// The prompt of the command that was last given out.
+    asked: Option<String>,
+    summaries: usize,
+    known_work: HashSet<u64>,
+    was_denied: bool,
+}
+
+impl Agent {
+    /// `variable` reads the job's environment. `conversation` is what [`Agent::conversation`]
+    /// last gave, in an earlier process or on another route of the same agent.
+    pub fn new(
+        profile: Arc<Profile>,
+        command: Vec<OsString>,
+        cwd: &Path,
+        variable: impl Fn(&str) -> Option<OsString>,
+        conversation: Option<String>,
+    ) -> Agent {
+        let program = wrapper::program(&command).unwrap_or_default();
+        let variable = |name: &str| program.variable(name, variable(name));
+        let mut command = CommandLine::parse(profile.name(), &profile.syntax, command);
+        let site = Site::new(profile.clone(), &cwd.join(&program.directory), variable);
+        let conversation = conversation.filter(|id| profile.is_id(id));
+        // An earlier attempt has left the conversation that the user named.
+        let named = command.conversation().filter(|id| profile.is_id(id));
+        if named.is_some() && conversation.is_some() && named != conversation.as_deref() {
+            command = command.unselected();
+        }
+        let settings = route::Settings {
+            command: &command,
+            home: site.home.as_deref(),
+            variable: &variable,
+        };
+        Agent {
+            route: profile.route.route(profile.name(), &settings),
+            site,
+            command,
+            conversation,
+            abandoned: false,
+            asked: None,
+            summaries: 0,
+            known_work: HashSet::new(),
+            was_denied: false,
+        }
+    }
+
+    /// The agent's profile.
+    pub fn profile(&self) -> &Arc<Profile> {
+        &self.site.profile
+    }
+
+    /// False when the command asks no model, as with `--version` or `mcp list`.
+    pub fn is_turn(&self) -> bool {
+        self.command.mode() != Mode::Other
+    }
+
+    /// What to tell the user, if the command starts the agent's terminal interface.
+    pub fn interactive(&self) -> Option<String> {
+        let (name, syntax) = (self.profile().name(), &self.profile().syntax);
+        let headless = syntax.headless.first()?;
+        (self.command.mode() == Mode::Interactive).then(|| {
+            format!(
+                "{name} is interactive without `{headless}`, and a job has no terminal; \
+                 write: {name} {headless} \"TASK\""
+            )
+        })
+    }
+
+    /// The id of the current conversation, once it is known.
+    pub fn conversation(&self) -> Option<&str> {
+        self.conversation.as_deref()
+    }
+
+    /// Where the command sends its work.
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    /// The prompt, if it is on the command line.
+    pub fn task(&self) -> Option<String> {
+        self.command.task()
+    }
+
+    /// The command, with these flags in place of their namesakes.
+    pub fn with_flags(&self, flags: &[OsString]) -> Vec<OsString> {
+        self.command.with_flags(flags).words().to_vec()
+    }
+
+    /// The command, given a task and no other flag. None if it has no safe place for one.
+    pub fn with_task(&self, task: &str) -> Option<Vec<OsString>> {
+        Some(self.command.adding_to_prompt(task)?.words().to_vec())
+    }
+
+    /// The limits on the command line, which hold for the whole run.
+    pub fn own_caps(&self) -> Caps {
+        let syntax = &self.profile().syntax;
+        let value = |flag: &Option<String>| {
+            let cap: f64 = self.command.values(flag.as_ref()?).last()?.parse().ok()?;
+            (cap.is_finite() && cap > 0.0).then_some(cap)
+        };
+        Caps {
+            dollars: value(&syntax.max_dollars),
+            turns: value(&syntax.max_turns).map(|turns| turns as u64),
+        }
+    }
+
+    /// Chooses the next attempt's command.
+    pub fn launch(&mut self, opening: &Opening<'_>) -> Launch {
+        if opening.afresh && self.command.mode() == Mode::Resumed {
+            self.command = self.command.unselected();
+        }
+        self.abandoned |= opening.afresh;
+        let command = self.within_caps(&opening.spent);
+        let (command, replay_stdin) = match command.mode() {
+            Mode::New => (self.carry_on(&command, opening))
+                .unwrap_or_else(|| (self.start(command, opening), true)),
+            Mode::Resumed => {
+                self.conversation = self.users_id();
+                let command = self.for_credential(&command, opening);
+                (self.telling(command, &[opening.note]), true)
+            }
+            _ => {
+                self.conversation = None;
+                (command, true)
+            }
+        };
+        self.abandoned = false;
+        Launch {
+            command: self.give_out(&command),
+            replay_stdin,
+        }
+    }
+
+    /// Watches the command that [`Agent::launch`] or [`Agent::compaction`] has just given. It must
+    /// be made before that starts.
+    pub fn observer(&self, profiles: &Profiles, settings: Settings) -> Observer {
+        let start = Start {
+            site: &self.site,
+            conversation: self.conversation(),
+            task: self.asked.as_deref().map(letters),
+            known_work: self.known_work.clone(),
+            was_denied: self.was_denied,
+        };
+        Observer::of_agent(profiles, start, settings)
+    }
+
+    /// Takes from an attempt what the next launch depends on.
+    pub fn learn(&mut self, account: &Account) {
+        // An id of the user's that was never adopted stays so.
+        if self.command.mode() != Mode::New || self.command.conversation().is_none() {
+            self.conversation.clone_from(&account.conversation);
+        }
+        self.abandoned |= account.lost && !account.answered;
+        self.known_work.clone_from(&account.known_work);
+        if account.answered {
+            self.was_denied = matches!(&account.ending, Ending::Incomplete(w) if w == ALL_DENIED);
+        }
+    }
+
+    /// The command that compacts the conversation, if there is one and the agent can.
+    ///
+    /// For an agent that cannot, the next launch starts afresh: the same conversation would only
+    /// overflow again.
+    pub fn compaction(&mut self) -> Option<Vec<OsString>> {
+        let profile = self.profile().clone();
+        let Some(turn) = &profile.compaction else {
+            self.abandoned = true;
+            return None;
+        };
+        if self.command.mode() == Mode::New && self.depth() < Depth::Answered {
+            return None;
+        }
+        self.summaries = self.count_summaries();
+        let id = self.conversation();
+        let command = (self.command).turn(id, &turn.flags, &turn.drop, &turn.prompt)?;
+        Some(self.give_out(&command))
+    }
+
+    /// Whether the command from [`Agent::compaction`] worked. The transcript decides, because
+    /// Claude Code exits 0 and prints a successful result either way.
+    pub fn compacted(&self) -> bool {
+        self.count_summaries() > self.summaries
+    }
+
+    /// Goes back into the conversation, when that saves something.
+    fn carry_on(&self, command: &CommandLine, opening: &Opening) -> Option<(CommandLine, bool)> {
+        let id = self.conversation().filter(|_| !self.abandoned)?;
+        let command = self.for_credential(command, opening);
+        match self.depth() {
+            Depth::Missing => return None,
+            // Nothing was paid for, but an id that the user chose cannot be started twice.
+            Depth::Unanswered => {
+                let users = self.users_id().as_deref() == Some(id);
+                (users && self.profile().transcript.keeps_prompt).then_some(())?;
+            }
+            // With no work to show for it, the task may never have arrived.
+            Depth::Answered => {}
+            Depth::Worked => {
+                let parts = [Some(CONTINUE), opening.note].into_iter().flatten();
+                let prompt = parts.collect::<Vec<_>>().join("\n\n");
+                if let Some(command) = command.continuing(id, &prompt) {
+                    return Some((command, false));
+                }
+            }
+        }
+        Some((self.telling(command.repeating(id)?, &[opening.note]), true))
+    }
+
+    fn start(&mut self, command: CommandLine, opening: &Opening<'_>) -> CommandLine {
+        let first = self.conversation.take().is_none();
+        let command = self.telling(command, &[opening.brief, opening.note]);
+        if command.conversation().is_some() {
+            let id = self.users_id();
+            let unused = |id: &String| history::depth(&self.site, id) == Depth::Missing;
+            let unused = id.filter(unused);
+            // An id that is malformed, or taken by some other job, is the agent's to refuse.
+            // Adopting it would continue that job and drop this one's prompt.
+            if unused.is_some() || first {
+                self.conversation = unused;
+                return command;
+            }
+        }
+        let id = Uuid::new_v4().to_string();
+        let named = command.starting(&id);
+        self.conversation = named.is_some().then_some(id);
+        named.unwrap_or(command)
+    }
+
+    /// The command, with these words after the task, where that cannot cost it the task.
+    fn telling(&self, command: CommandLine, parts: &[Option<&str>]) -> CommandLine {
+        let text = parts.iter().flatten().copied().collect::<Vec<_>>();
+        let in_stdin = self.profile().syntax.prompt_replaces_stdin && command.task().is_none();
+        match text.is_empty() || in_stdin {
+            true => command,
+            false => (command.adding_to_prompt(&text.join("\n\n"))).unwrap_or(command),
+        }
+    }
+
+    fn for_credential(&self, command: &CommandLine, opening: &Opening<'_>) -> CommandLine {
+        let flags = self.profile().syntax.new_credential.iter();
+        let flags = flags.filter(|_| opening.new_credential).map(Into::into);
+        command.with_flags(&flags.collect::<Vec<_>>())
+    }
+
+    fn within_caps(&self, spent: &Spend) -> CommandLine {
+        let (caps, syntax) = (self.own_caps(), &self.profile().syntax);
+        let dollars = (caps.dollars.filter(|_| spent.dollars > 0.0))
+            .map(|cap| format!("{:.6}", LEAST_DOLLARS.max(cap - spent.dollars)));
+        let turns = (caps.turns.filter(|_| spent.turns > 0))
+            .map(|cap| cap.saturating_sub(spent.turns).max(1).to_string());
+        let flags = [(&syntax.max_dollars, dollars), (&syntax.max_turns, turns)];
+        let words = (flags.into_iter()).filter_map(|(flag, left)| Some([flag.clone()?, left?]));
+        (self.command).with_flags(&words.flatten().map(Into::into).collect::<Vec<_>>())
+    }
+
+    fn give_out(&mut self, command: &CommandLine) -> Vec<OsString> {
+        self.asked = command.task();
+        command.words().to_vec()
+    }
+
+    fn depth(&self) -> Depth {
+        (self.conversation()).map_or(Depth::Missing, |id| history::depth(&self.site, id))
+    }
+
+    fn count_summaries(&self) -> usize {
+        (self.conversation()).map_or(0, |id| history::summaries(&self.site, id))
+    }
+
+    fn users_id(&self) -> Option<String> {
+        let id = self.command.conversation();
+        id.filter(|id| self.profile().is_id(id)).map(str::to_owned)
+    }
+}

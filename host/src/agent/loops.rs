@@ -1,0 +1,151 @@
+//! Notices when an agent makes the same calls and gets the same results.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::bytes::Regex;
+
+/// The most calls in one cycle.
+const MAX_CYCLE: usize = 5;
+
+/// What differs between two runs of one command that did the same. Counts are not among it:
+/// `3 of 10 done` is news.
+static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi-u)
+          \d{4}-\d\d-\d\d[T\ ]\d\d:\d\d[\d:.,]*
+        | \b\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?\b
+        | \b(?:\d+(?:\.\d+)?\ ?(?:[num]?s|secs?|seconds?|m|mins?|minutes?|h|hours?))+\b
+        | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+        | \b(?:0x[0-9a-f]{6,}|[0-9a-f]{12,}|1\d{9}(?:\.\d+)?)\b
+        | (?:\b|_)(?:p|pg|shell|request|trace|chunk\ )?id["']?[:=\ ]+["']?[\w-]+
+        | \b(?:req|call|toolu|msg|resp)_\w{8,}
+        | /tmp[._]?\w{6,}"#;
+    Regex::new(pattern).expect("the pattern is tested")
+});
+
+/// Equal for two steps with the same call and, but for times and ids, the same result. The call
+/// counts in full, so that the same edit to one file after another is no repeat.
+pub(super) fn fingerprint(call: &str, result: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(call.as_bytes());
+    for part in VOLATILE.split(result.as_bytes()) {
+        hasher.write_u8(0xff);
+        hasher.write(part);
+    }
+    hasher.finish()
+}
+
+/// A call that has its result.
+#[derive(Debug)]
+pub(super) struct Done {
+    pub fingerprint: u64,
+    pub call: String,
+    pub began: Duration,
+    pub ended: Duration,
+}
+
+/// Steps that each equal the one a cycle before.
+#[derive(Clone, Copy, Debug, Default)]
+struct Streak {
+    steps: usize,
+    began: Duration,
+    in_tools: Duration,
+    /// When it had repeated often enough to be a loop.
+    full: Option<Duration>,
+}
+
+/// The recent steps of one agent or subagent.
+#[derive(Debug, Default)]
+pub(super) struct Cycles {
+    recent: VecDeque<Done>,
+    /// By the length of the cycle.
+    streaks: [Streak; MAX_CYCLE],
+}
+
+impl Cycles {
+    pub fn push(&mut self, step: Done, repeats: u32) {
+        for (length, streak) in (1..).zip(&mut self.streaks) {
+            let earlier = self.recent.iter().nth_back(length - 1);
+            if earlier.is_some_and(|earlier| earlier.fingerprint == step.fingerprint) {
+                streak.steps += 1;
+                streak.in_tools += step.ended.saturating_sub(step.began);
+                if repeats > 0 && streak.steps / length + 1 >= repeats.max(2) as usize {
+                    streak.full.get_or_insert(step.ended);
+                }
+            } else {
+                *streak = Streak {
+                    began: step.ended,
+                    ..Streak::default()
+                };
+            }
+        }
+        if self.recent.len() == MAX_CYCLE {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(step);
+    }
+
+    /// What repeats, once that is a loop. Slow polling is one only after `grace`.
+    pub fn looping(&self, now: Duration, stall: Duration, grace: Duration) -> Option<String> {
+        let (length, streak) = (1..).zip(&self.streaks).find(|(_, s)| s.full.is_some())?;
+        let cycle = self.recent.range(self.recent.len() - length..);
+        let calls: Vec<_> = cycle.map(|step| step.call.as_str()).collect();
+        let rounds = (streak.steps / length) as u32;
+        let whole = self.recent.back()?.ended.saturating_sub(streak.began);
+        // A model may think for many seconds, so time in the tool says more than time in all.
+        let waits = |call: &&str| {
+            ["sleep", "wait", "write_stdin"]
+                .iter()
+                .any(|w| call.contains(w))
+        };
+        let slow_tool = Duration::from_secs(if calls.iter().any(waits) { 4 } else { 30 });
+        let slow = streak.in_tools / rounds >= slow_tool.min(stall / 4)
+            || whole / rounds >= Duration::from_secs(60).min(stall / 4);
+        if slow && now < streak.full?.saturating_add(grace) {
+            return None;
+        }
+        let (calls, times) = (calls.join(", then "), rounds + 1);
+        Some(format!("{calls} gave the same result {times} times"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fingerprint;
+
+    #[test]
+    fn times_and_ids_are_no_news_but_counts_are() {
+        for (one, other, same) in [
+            ("1 failed in 0.31s", "1 failed in 12.7s", true),
+            ("real 0m1.2s", "real 1m3.0s", true),
+            (
+                "2027-01-02T08:12:34.5Z no",
+                "2027-01-02T09:00:01.25Z no",
+                true,
+            ),
+            ("Sat 08:12:34 down", "Sat 08:12:39 down", true),
+            ("Chunk ID: 41f302\nx", "Chunk ID: db4df7\nx", true),
+            ("Process Group PGID: 15529", "Process Group PGID: 7", true),
+            ("<shellId: 0 completed>", "<shellId: 1 completed>", true),
+            (r#"{"request_id":"a1"}"#, r#"{"request_id":"zz9"}"#, true),
+            (
+                "at 0x7f3a2b10 in /tmp/tmpab12cd",
+                "at 0x7f99ffe0 in /tmp/tmpzz98xy",
+                true,
+            ),
+            ("3 of 10 done", "4 of 10 done", false),
+            ("5 failed in 1s", "4 failed in 1s", false),
+            ("valid 1", "valid 2", false),
+            ("main.rs:120:5", "main.rs:121:5", false),
+        ] {
+            assert_eq!(
+                fingerprint("", one) == fingerprint("", other),
+                same,
+                "{one}"
+            );
+        }
+        assert_ne!(fingerprint("sleep 1s", ""), fingerprint("sleep 2s", ""));
+    }
+}

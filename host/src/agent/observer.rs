@@ -1,0 +1,363 @@
+//! Watches the agents of one attempt, wherever they are in the job.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::account::{Account, Evidence, Signs, Stream};
+use super::catalogue::Profiles;
+use super::discovery::{self, ProcessInfo};
+use super::event::{Event, MAIN, Source};
+use super::followed::{Followed, Standing};
+use super::log::Log;
+use super::printed::{self, Found, Printed};
+use super::profile::Profile;
+use super::roster::{Own, Roster};
+use super::settings::Settings;
+use super::site::Site;
+use super::turn::{self, Circumstances, Ending};
+use crate::types::{Failure, Spend};
+
+/// How many events from the output may wait for a poll.
+const MAX_QUEUED: usize = 256;
+
+/// How often new conversations are looked for when no scan of the processes comes.
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
+
+/// The job's own agent, about to start.
+pub(super) struct Start<'a> {
+    pub site: &'a Site,
+    pub conversation: Option<&'a str>,
+    /// The letters and digits of its prompt.
+    pub task: Option<String>,
+    pub known_work: HashSet<u64>,
+    pub was_denied: bool,
+}
+
+/// Turns what an attempt's agents print and record into signs of life, and then an account.
+#[derive(Debug)]
+pub struct Observer {
+    profiles: Profiles,
+    roster: Roster,
+    log: Log,
+    /// The agents whose output is understood, and for each its site and the conversation that it
+    /// last named there.
+    readers: Vec<Arc<Profile>>,
+    speakers: Vec<(Site, Option<String>)>,
+    streams: [Printed; 2],
+    /// Applied after the transcripts, which lag: an older answer must not hide a newer refusal.
+    queued: Vec<Found>,
+    now: Duration,
+    last_activity: Duration,
+    printed_activity: bool,
+    /// Since the last poll, and at all.
+    progress: (bool, bool),
+    scanned: bool,
+    reviewed: Option<Duration>,
+    was_denied: bool,
+    warned: bool,
+    /// How things stood when the kill began.
+    before_kill: Option<(Ending, Option<Failure>, Option<Evidence>)>,
+}
+
+impl Observer {
+    /// For a job that is not itself an agent, but may start some.
+    pub fn new(profiles: &Profiles, command: &[OsString], cwd: &Path, settings: Settings) -> Self {
+        let mut observer = Observer::empty(profiles, settings, false);
+        // Such an agent may come and go between two scans of the processes.
+        for name in profiles.mentioned(command, cwd) {
+            if let Ok(profile) = profiles.named(name) {
+                let site = Site::new(profile, cwd, |name| std::env::var_os(name));
+                observer.roster.watch(&site);
+                observer.listen_for(&site);
+            }
+        }
+        observer
+    }
+
+    pub(super) fn of_agent(profiles: &Profiles, start: Start<'_>, settings: Settings) -> Self {
+        let mut observer = Observer::empty(profiles, settings, true);
+        let mut own = Followed::new(start.site, start.conversation, Standing::Named, settings);
+        own.follower.iter_mut().for_each(|f| f.skip_to_end());
+        observer.roster.all.push(own);
+        observer.roster.own = Some(Own {
+            task: start.task,
+            guessed: None,
+        });
+        observer.listen_for(start.site);
+        observer.log.known = start.known_work;
+        observer.was_denied = start.was_denied;
+        observer
+    }
+
+    fn empty(profiles: &Profiles, settings: Settings, only_agent: bool) -> Self {
+        Observer {
+            profiles: profiles.clone(),
+            roster: Roster::new(settings),
+            log: Log::default(),
+            readers: Vec::new(),
+            speakers: Vec::new(),
+            streams: [Source::Stdout, Source::Stderr].map(|s| Printed::new(s, only_agent)),
+            queued: Vec::new(),
+            now: Duration::ZERO,
+            last_activity: Duration::ZERO,
+            printed_activity: false,
+            progress: (false, false),
+            scanned: false,
+            reviewed: None,
+            was_denied: false,
+            warned: false,
+            before_kill: None,
+        }
+    }
+
+    /// Takes a chunk of the job's output. False if it holds only retry notices and heartbeats.
+    pub fn output(&mut self, stream: Stream, chunk: &[u8]) -> bool {
+        let active = self.readers.is_empty()
+            || self.streams[stream as usize].push(chunk, &self.readers, &mut self.queued);
+        self.printed_activity |= active;
+        if self.queued.len() > MAX_QUEUED {
+            self.apply_output();
+        }
+        active
+    }
+
+    /// Takes the job's processes as they are now. The next poll should follow at once.
+    pub fn discover(&mut self, processes: &[ProcessInfo]) {
+        let running = discovery::agents(&self.profiles, processes, |mistake| {
+            if !std::mem::replace(&mut self.warned, true) {
+                tracing::warn!("an agent of this job cannot be followed: {mistake}");
+            }
+        });
+        if self.roster.own.is_none() {
+            running
+                .iter()
+                .for_each(|agent| self.listen_for(&agent.site));
+        }
+        self.roster.running = running;
+        self.scanned = true;
+    }
+
+    /// The id of the job's own conversation, once it is known.
+    pub fn conversation(&self) -> Option<&str> {
+        self.own().filter(|own| own.counts())?.id()
+    }
+
+    /// Reads what is new. `now` is the time since the attempt began.
+    pub fn poll(&mut self, now: Duration) -> Signs {
+        self.now = now;
+        self.read(false);
+        let mut signs = Signs::default();
+        for followed in &mut self.roster.all {
+            let active = std::mem::take(&mut followed.state.active);
+            signs.activity |= active && followed.standing != Standing::Foreign;
+            let announced = followed.state.waiting.announced.take();
+            let announced = announced.filter(|_| followed.counts());
+            signs.announced_wait = signs.announced_wait.max(announced);
+        }
+        if std::mem::take(&mut self.printed_activity) || signs.activity {
+            self.last_activity = now;
+        }
+        signs.progress = std::mem::take(&mut self.progress.0);
+        signs.steps = self.log.take_new_steps();
+        let present = |followed: &&Followed| {
+            followed.standing != Standing::Foreign && !self.roster.is_deserted(followed)
+        };
+        let present = || self.roster.all.iter().filter(present);
+        let at_work = || {
+            present()
+                .filter(|followed| followed.counts())
+                .map(|f| &f.state)
+        };
+        let quiet = present().filter_map(|f| f.state.quiet_until(self.last_activity));
+        let sites = self.roster.running.iter().map(|agent| &agent.site);
+        let mut sites = sites.chain(self.own().map(|own| &own.site));
+        Signs {
+            quiet_until: quiet.max().filter(|&until| until > now),
+            answered: self.counted().any(|followed| followed.state.answered),
+            refusal: self.refusal(None),
+            looping: at_work().find_map(|state| state.looping(now)),
+            spend: self.spend(),
+            tool: at_work().find_map(|state| Some(state.open_call()?.to_owned())),
+            waits_on_stdin: sites.any(|site| site.profile.syntax.waits_for_stdin)
+                && self.counted().all(|f| f.state.heard.is_none()),
+            ..signs
+        }
+    }
+
+    /// To be called before the first signal is sent: nothing that comes later finishes the turn.
+    pub fn mark_kill(&mut self) {
+        if self.before_kill.is_none() {
+            self.before_kill = Some(self.conclude(None));
+        }
+    }
+
+    /// Ends the watch. `exit` is the exit code, if the job ended by itself.
+    pub fn finish(&mut self, exit: Option<i32>) -> Account {
+        let at_the_end = self.conclude(exit);
+        let (ending, refusal, evidence) = self.before_kill.take().unwrap_or(at_the_end);
+        let with_file = |followed: &Followed| followed.follower.as_ref()?.path();
+        Account {
+            ending,
+            refusal,
+            evidence,
+            spend: self.spend(),
+            answered: self.counted().any(|followed| followed.state.answered),
+            progress: self.progress.1,
+            called_tools: self.counted().any(|followed| followed.state.turn.calls > 0),
+            last_words: self.log.brief.last_reply().map(str::to_owned),
+            conversation: self.conversation().map(str::to_owned),
+            transcript: (self.own().and_then(with_file))
+                .or_else(|| self.counted().filter_map(with_file).last()),
+            steps: self.log.steps.iter().cloned().collect(),
+            brief: self.log.brief.clone(),
+            lost: self.own().is_some_and(|own| own.state.lost),
+            known_work: self.log.known.clone(),
+        }
+    }
+
+    fn listen_for(&mut self, site: &Site) {
+        match self.speakers.iter_mut().find(|(s, _)| s.same_agent(site)) {
+            Some((known, _)) => *known = site.clone(),
+            None => {
+                self.readers.push(site.profile.clone());
+                self.speakers.push((site.clone(), None));
+            }
+        }
+    }
+
+    fn read(&mut self, to_the_end: bool) {
+        // The output may name a conversation, whose transcript is then read first.
+        for at in 0..self.queued.len() {
+            if let Event::Conversation(id) = &self.queued[at].event {
+                self.name(self.queued[at].profile, &id.clone());
+            }
+        }
+        let (now, scanned) = (self.now, std::mem::take(&mut self.scanned));
+        let pause = REVIEW_EVERY
+            / if self.roster.own_is_unsettled(now) {
+                4
+            } else {
+                1
+            };
+        if scanned || to_the_end || self.reviewed.is_none_or(|last| now >= last + pause) {
+            self.roster.review(now, scanned, &mut self.log);
+            self.reviewed = Some(now);
+        }
+        let mut progress = false;
+        for followed in &mut self.roster.all {
+            progress |= followed.read(now, to_the_end, &mut self.log);
+        }
+        self.apply_output();
+        for followed in &mut self.roster.all {
+            progress |= followed.hand_over(&mut self.log);
+        }
+        self.progress = (self.progress.0 | progress, self.progress.1 | progress);
+    }
+
+    /// False if it is no id.
+    fn name(&mut self, speaker: usize, id: &str) -> bool {
+        let site = &self.speakers[speaker].0;
+        let is_id = site.profile.is_id(id);
+        match (is_id, self.roster.is_own(site)) {
+            (true, true) => self.roster.name_own(id, Standing::Named),
+            (true, false) => _ = self.roster.name(site, Some(id)),
+            (false, _) => {}
+        }
+        is_id
+    }
+
+    fn apply_output(&mut self) {
+        for found in std::mem::take(&mut self.queued) {
+            if let Event::Conversation(id) = &found.event
+                && self.name(found.profile, id)
+            {
+                self.speakers[found.profile].1 = Some(id.clone());
+            }
+            let (site, id) = &self.speakers[found.profile];
+            let at = match self.roster.is_own(site) {
+                true => 0,
+                false => self.roster.name(site, id.as_deref()),
+            };
+            let followed = &mut self.roster.all[at];
+            if !(found.fallback && followed.has_transcript()) {
+                (followed.state).take(self.now, found.source, MAIN, found.event);
+            }
+        }
+    }
+
+    fn conclude(&mut self, exit: Option<i32>) -> (Ending, Option<Failure>, Option<Evidence>) {
+        for stream in &mut self.streams {
+            stream.flush(&self.readers, &mut self.queued);
+        }
+        self.read(true);
+        let ending = self.own().filter(|own| own.counts());
+        let ending = ending.map(|own| self.ending(own, exit)).unwrap_or_default();
+        let evidence = (!self.readers.is_empty()).then(|| self.evidence());
+        (ending, self.refusal(Some(self.now)), evidence)
+    }
+
+    fn ending(&self, own: &Followed, exit: Option<i32>) -> Ending {
+        let (state, stdout) = (&own.state, &self.streams[Stream::Stdout as usize]);
+        let text = stdout.text();
+        let text = printed::without_colours(&text);
+        let ending = state.turn.ending(&Circumstances {
+            exit,
+            text: Some(&*text).filter(|_| !stdout.structured),
+            has_open_call: state.has_own_open_call(),
+            sees_calls: own.has_transcript() || state.turn.calls > 0,
+            was_denied: self.was_denied,
+        });
+        // Some agents report a success although the provider never answered.
+        let unanswered = exit == Some(0)
+            && state.waiting.refused_in() == Some(Source::Transcript)
+            && !state.turn.is_recorded_as_finished();
+        let failure = match (ending, state.waiting.refusal(None)) {
+            (Ending::Failed(failure), _) => turn::with_wait(failure, state.waiting.reset, None),
+            (_, Some(refusal)) if unanswered => refusal,
+            (ending, _) => return ending,
+        };
+        Ending::Failed(Failure {
+            exit_code: exit.filter(|&code| code != 0),
+            ..failure
+        })
+    }
+
+    fn evidence(&self) -> Evidence {
+        let echoed = self.log.echoed_lines();
+        let own_errors = (self.own().filter(|own| own.state.turn.calls > 0))
+            .and_then(|own| own.site.profile.own_errors.as_ref());
+        let filters = [None, own_errors];
+        let [stdout, stderr] = [0, 1].map(|at| {
+            let is_evidence = |line: &&str| {
+                let line = printed::without_colours(line);
+                !echoed.contains(line.trim()) && filters[at].is_none_or(|own| own.is_match(&line))
+            };
+            let text = self.streams[at].text();
+            text.split_inclusive('\n').filter(is_evidence).collect()
+        });
+        Evidence { stdout, stderr }
+    }
+
+    fn own(&self) -> Option<&Followed> {
+        self.roster.own.as_ref().and(self.roster.all.first())
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Followed> {
+        self.roster.all.iter().filter(|followed| followed.counts())
+    }
+
+    fn refusal(&self, now: Option<Duration>) -> Option<Failure> {
+        let latest = self.counted().max_by_key(|followed| followed.state.asked)?;
+        latest.state.waiting.refusal(now)
+    }
+
+    fn spend(&self) -> Spend {
+        let mut spend = Spend::default();
+        self.counted()
+            .for_each(|followed| spend += &followed.spend());
+        spend
+    }
+}

@@ -1,0 +1,260 @@
+//! Decides which conversations are the job's.
+//!
+//! Other runs, and the user, may work in the same directory at the same time.
+
+use std::time::Duration;
+
+use super::discovery::Running;
+use super::followed::{Followed, Standing};
+use super::follower::Follower;
+use super::log::Log;
+use super::settings::Settings;
+use super::site::Site;
+
+const MAX_SITES: usize = 64;
+
+/// A conversation that begins this much later than the guessed one is no rival to it.
+const RIVALS_WITHIN: Duration = Duration::from_secs(30);
+
+/// For a job that is itself an agent. Its conversation is the first of the roster.
+#[derive(Debug)]
+pub(super) struct Own {
+    /// The letters and digits of its prompt.
+    pub task: Option<String>,
+    /// When its conversation was guessed.
+    pub guessed: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub(super) struct Roster {
+    pub settings: Settings,
+    pub own: Option<Own>,
+    pub all: Vec<Followed>,
+    /// Where a script's agents are known or likely to work.
+    sites: Vec<Site>,
+    pub running: Vec<Running>,
+    /// The agents that have been seen as a process.
+    seen: Vec<String>,
+}
+
+impl Roster {
+    pub fn new(settings: Settings) -> Roster {
+        Roster {
+            settings,
+            own: None,
+            all: Vec::new(),
+            sites: Vec::new(),
+            running: Vec::new(),
+            seen: Vec::new(),
+        }
+    }
+
+    pub fn watch(&mut self, site: &Site) {
+        if !self.is_own(site) && !self.sites.contains(site) && self.sites.len() < MAX_SITES {
+            self.sites.push(site.clone());
+        }
+    }
+
+    pub fn is_own(&self, site: &Site) -> bool {
+        self.own.is_some() && self.all[0].site.same_agent(site)
+    }
+
+    /// Whether every process of its agent has gone, and with them whatever it was waiting for.
+    pub fn is_deserted(&self, followed: &Followed) -> bool {
+        let site = &followed.site;
+        !self.is_own(site)
+            && self.seen.iter().any(|name| name == site.profile.name())
+            && !self.running.iter().any(|agent| agent.site.same_agent(site))
+    }
+
+    /// The place of a conversation that is certainly the job's. With no id, it stands for whatever
+    /// the agent prints before it names one.
+    pub fn name(&mut self, site: &Site, id: Option<&str>) -> usize {
+        let at = self.find_or_add(site, id, Standing::Named);
+        self.all[at].standing = Standing::Named;
+        at
+    }
+
+    /// Gives the job's own conversation its id, unless that is settled.
+    pub fn name_own(&mut self, id: &str, standing: Standing) {
+        let (site, known) = (self.all[0].site.clone(), self.all[0].id());
+        if known.is_some() && self.all[0].standing == Standing::Named {
+            return;
+        }
+        if known.is_some_and(|known| known != id) {
+            self.all[0] = Followed::new(&site, Some(id), standing, self.settings);
+        } else if known.is_none() {
+            let follower = Follower::new(site.clone(), id.into(), self.settings.since_ms());
+            self.all[0].follower = Some(follower);
+        }
+        self.all[0].standing = standing;
+        let others = self.all.split_off(1).into_iter();
+        self.all
+            .extend(others.filter(|other| !other.is(&site, Some(id))));
+        if standing == Standing::Named {
+            let rivals = |other: &&mut Followed| other.site == site && !other.counts();
+            (self.all.iter_mut().filter(rivals)).for_each(|r| r.standing = Standing::Foreign);
+        }
+    }
+
+    pub fn own_is_unsettled(&self, now: Duration) -> bool {
+        self.own.as_ref().is_some_and(|own| {
+            (self.all[0].id().is_none() || self.all[0].standing != Standing::Named)
+                && own.guessed.is_none_or(|when| now < when + RIVALS_WITHIN)
+        })
+    }
+
+    /// Looks for new conversations and judges the doubtful ones. `scanned` says that
+    /// [`Roster::running`] is fresh.
+    pub fn review(&mut self, now: Duration, scanned: bool, log: &mut Log) {
+        let running = std::mem::take(&mut self.running);
+        let mut unnamed = Vec::new();
+        for agent in &running {
+            self.watch(&agent.site);
+            if !self
+                .seen
+                .iter()
+                .any(|name| name == agent.site.profile.name())
+            {
+                self.seen.push(agent.site.profile.name().to_owned());
+            }
+            let ids = agent.named(&agent.site.owners());
+            let first = running.iter().find(|a| a.site.same_agent(&agent.site));
+            let is_job = self.is_own(&agent.site) && first.is_some_and(|a| a.pids == agent.pids);
+            if ids.is_empty() {
+                unnamed.push(agent);
+            }
+            for id in &ids {
+                match is_job {
+                    true => self.name_own(id, Standing::Named),
+                    false => _ = self.name(&agent.site, Some(id)),
+                }
+            }
+        }
+        if self.own_is_unsettled(now) {
+            let site = self.all[0].site.clone();
+            let candidates = self.sweep(&site, now, &running, log);
+            self.guess_own(now, &candidates);
+        }
+        for site in self.sites.clone() {
+            let candidates = self.sweep(&site, now, &running, log);
+            let here = unnamed.iter().filter(|agent| agent.site == site);
+            let attended = here.fold(false, |any, agent| !self.claim(agent, &candidates) | any);
+            for (at, followed) in self.all.iter_mut().enumerate() {
+                if followed.site == site && followed.standing == Standing::Doubtful {
+                    judge(followed, now, scanned, candidates.contains(&at), attended);
+                }
+            }
+        }
+        self.running = running;
+    }
+
+    /// Follows what is new at a site, and gives the doubtful conversations that could be the job's.
+    fn sweep(&mut self, site: &Site, now: Duration, ours: &[Running], log: &mut Log) -> Vec<usize> {
+        for id in site.recent(self.settings.since_ms()) {
+            self.find_or_add(site, Some(&id), Standing::Doubtful);
+        }
+        let mut others = site.owners();
+        others.retain(|(pid, _)| !ours.iter().any(|agent| agent.pids.contains(pid)));
+        // Before the first scan, the job's own process is a stranger too.
+        if ours.is_empty() && self.is_own(site) {
+            others.clear();
+        }
+        let mut candidates = Vec::new();
+        for (at, followed) in self.all.iter_mut().enumerate() {
+            if followed.site == *site && followed.standing == Standing::Doubtful {
+                followed.read(now, false, log);
+                followed.reviews += 1;
+                let taken = others.iter().any(|(_, id)| followed.id() == Some(id));
+                candidates.extend((followed.has_begun() && !taken).then_some(at));
+            }
+        }
+        candidates
+    }
+
+    fn guess_own(&mut self, now: Duration, candidates: &[usize]) {
+        let Some(own) = &mut self.own else {
+            return;
+        };
+        let fits = |&&at: &&usize| {
+            at > 0 && (own.task.as_ref()).is_none_or(|task| self.all[at].was_asked(task))
+        };
+        let fitting: Vec<_> = candidates.iter().filter(fits).collect();
+        match (own.guessed, fitting.as_slice()) {
+            (_, []) => {}
+            (None, &[&only]) => {
+                own.guessed = Some(now);
+                let id = self.all[only].id().unwrap_or_default().to_owned();
+                self.name_own(&id, Standing::Guessed(None));
+            }
+            // To continue a neighbour's conversation would drop this job's task.
+            (Some(_), _) => self.all[0].standing = Standing::Doubtful,
+            (None, _) => {}
+        }
+        // Its own guess has been read, so the neighbours can no longer hide a stall.
+        if self.all[0].standing == Standing::Guessed(None) {
+            let strangers = self
+                .all
+                .iter_mut()
+                .skip(1)
+                .filter(|other| other.has_begun());
+            for other in strangers.filter(|other| other.standing == Standing::Doubtful) {
+                other.standing = Standing::Foreign;
+            }
+        }
+    }
+
+    /// Finds an agent its conversation. True if one is known by its prompt.
+    fn claim(&mut self, agent: &Running, candidates: &[usize]) -> bool {
+        let mine = Standing::Guessed(agent.pids.iter().min().copied());
+        let asked =
+            |followed: &Followed| agent.task.as_ref().is_some_and(|t| followed.was_asked(t));
+        let held = self.all.iter().position(|other| other.standing == mine);
+        if held.is_some_and(|at| asked(&self.all[at])) {
+            return true;
+        }
+        let free = |at: &usize| self.all[*at].standing == Standing::Doubtful;
+        let mut pool: Vec<_> = candidates.iter().copied().filter(free).collect();
+        let by_prompt = pool.iter().any(|&at| asked(&self.all[at]));
+        // An agent may record its prompt in other words, but is first given time to record it.
+        pool.retain(|&at| match by_prompt {
+            true => asked(&self.all[at]),
+            false => held.is_none() && self.all[at].reviews > 1,
+        });
+        if pool.len() > 1 {
+            pool.retain(|&at| !self.all[at].state.turn.is_over());
+        }
+        let &[only] = pool.as_slice() else {
+            return false;
+        };
+        if let Some(mistaken) = held {
+            self.all[mistaken].standing = Standing::Doubtful;
+        }
+        self.all[only].standing = mine;
+        by_prompt
+    }
+
+    fn find_or_add(&mut self, site: &Site, id: Option<&str>, standing: Standing) -> usize {
+        let known = self.all.iter().rposition(|followed| followed.is(site, id));
+        known.unwrap_or_else(|| {
+            self.all
+                .push(Followed::new(site, id, standing, self.settings));
+            self.all.len() - 1
+        })
+    }
+}
+
+/// `attended` says that some agent of the job's has yet to find its conversation.
+fn judge(followed: &mut Followed, now: Duration, scanned: bool, candidate: bool, attended: bool) {
+    let moved_on = (followed.unattended).is_some_and(|since| followed.state.heard > Some(since));
+    if moved_on && scanned && !attended {
+        followed.standing = Standing::Foreign;
+    } else if candidate && followed.state.turn.is_over() && followed.unattended.is_none() {
+        // It began and ended between two scans, or among several that fit.
+        followed.standing = Standing::Guessed(None);
+    } else if scanned && attended {
+        followed.unattended = None;
+    } else if scanned {
+        followed.unattended.get_or_insert(now);
+    }
+}

@@ -1,0 +1,185 @@
+//! Whether an agent's turn has ended, and how, by its own record.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::event::{Event, Source};
+use crate::types::{Failure, text};
+
+/// How much of an answer's end must have been printed, and how much of a message is kept.
+const ANSWER_END: usize = 256;
+const MAX_MESSAGE: usize = 8 << 10;
+
+pub(super) const ALL_DENIED: &str = "every tool call was denied";
+
+/// How the agent's own record says that its turn ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// The turn finished, its answer was printed, and nothing is outstanding.
+    Finished,
+    /// It reported this error.
+    Failed(Failure),
+    /// It stopped short for this reason, whatever its exit code.
+    Incomplete(String),
+    /// The record does not say, so the exit code decides.
+    #[default]
+    Unknown,
+}
+
+/// What is known from outside the events when the turn is judged.
+pub(super) struct Circumstances<'a> {
+    /// None if the process did not exit by itself.
+    pub exit: Option<i32>,
+    /// The end of stdout, when that is plain text.
+    pub text: Option<&'a str>,
+    pub has_open_call: bool,
+    /// Whether every call would have been seen.
+    pub sees_calls: bool,
+    /// The last attempt ended with every call denied.
+    pub was_denied: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Turn {
+    /// The transcript lags behind the output, so each has its own say.
+    recorded: Ending,
+    printed: Ending,
+    answer: String,
+    /// Background tasks by their ids, and by the agent's own count.
+    tasks: HashSet<String>,
+    counted_tasks: Option<usize>,
+    pub calls: u64,
+    /// In the transcript, and in the output.
+    denied: [u64; 2],
+}
+
+impl Turn {
+    pub fn take(&mut self, source: Source, event: &Event) {
+        let printed = source != Source::Transcript;
+        let ending = if printed {
+            &mut self.printed
+        } else {
+            &mut self.recorded
+        };
+        match event {
+            Event::Prompt(_) | Event::Call(_) => *ending = Ending::Unknown,
+            Event::Reply { text, .. } => {
+                *ending = Ending::Unknown;
+                self.answer = end_of(text);
+            }
+            // An agent that gives up on a loop still reports a success afterwards.
+            Event::Finished(_) if matches!(ending, Ending::Incomplete(_)) => {}
+            Event::Finished(answer) => {
+                *ending = Ending::Finished;
+                if !answer.is_empty() {
+                    self.answer = end_of(answer);
+                }
+            }
+            Event::Failed(failure) => {
+                let earlier = match std::mem::take(ending) {
+                    Ending::Failed(earlier) => earlier,
+                    _ => Failure::default(),
+                };
+                *ending = Ending::Failed(merged(failure.clone(), &earlier));
+            }
+            Event::Incomplete(_) if matches!(ending, Ending::Failed(_)) => {}
+            Event::Incomplete(why) => *ending = Ending::Incomplete(why.clone()),
+            Event::Denied => self.denied[usize::from(printed)] += 1,
+            Event::TaskBegun(id) => _ = self.tasks.insert(id.clone()),
+            Event::TaskEnded(id) => {
+                // The agent owes the task's result another turn.
+                if self.tasks.remove(id) && *ending == Ending::Finished {
+                    *ending = Ending::Unknown;
+                }
+            }
+            Event::Tasks(count) => self.counted_tasks = Some(*count),
+            _ => {}
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        let ends = [&self.recorded, &self.printed];
+        ends.iter().any(|end| **end != Ending::Unknown) && !self.has_tasks()
+    }
+
+    pub fn is_recorded_as_finished(&self) -> bool {
+        self.recorded == Ending::Finished
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        (self.counted_tasks).map_or(!self.tasks.is_empty(), |count| count > 0)
+    }
+
+    pub fn ending(&self, around: &Circumstances<'_>) -> Ending {
+        let answer_printed =
+            |text| !self.answer.is_empty() && squeezed(text).contains(&self.answer);
+        let finished_in_text =
+            self.recorded == Ending::Finished && around.text.is_some_and(answer_printed);
+        let finished = match (&self.recorded, &self.printed) {
+            // An answer may quote an error.
+            _ if finished_in_text && around.exit == Some(0) => true,
+            (Ending::Failed(one), Ending::Failed(other)) => {
+                return Ending::Failed(merged(one.clone(), other));
+            }
+            (end @ Ending::Failed(_), _) | (_, end @ Ending::Failed(_)) => return end.clone(),
+            (end @ Ending::Incomplete(_), _) | (_, end @ Ending::Incomplete(_)) => {
+                return end.clone();
+            }
+            (_, printed) => finished_in_text || *printed == Ending::Finished,
+        };
+        let denied = self.denied[0].max(self.denied[1]);
+        let blocked = (denied > 0 || around.was_denied) && denied >= self.calls;
+        let clean = around.exit == Some(0);
+        // The end of a task can be missed, so a clean exit is doubted only on the agent's count.
+        let outstanding = self.has_tasks() && (!clean || self.counted_tasks.is_some());
+        if !finished && !clean {
+            Ending::Unknown
+        } else if blocked && around.sees_calls {
+            Ending::Incomplete(ALL_DENIED.into())
+        } else if outstanding && around.exit.is_some() {
+            Ending::Incomplete("its background work had not ended".into())
+        } else if finished && !outstanding && (clean || !around.has_open_call) {
+            Ending::Finished
+        } else {
+            Ending::Unknown
+        }
+    }
+}
+
+/// One failure, with what a second report of it adds.
+pub(super) fn merged(mut failure: Failure, other: &Failure) -> Failure {
+    failure.code = failure.code.or_else(|| other.code.clone());
+    failure.status = failure.status.or(other.status);
+    if other.message.contains(&failure.message) {
+        failure.message.clone_from(&other.message);
+    }
+    let length = failure.message.floor_char_boundary(MAX_MESSAGE);
+    failure.message.truncate(length);
+    failure
+}
+
+/// Says when the provider will serve again, as its own response would have.
+pub(super) fn with_wait(
+    mut failure: Failure,
+    reset: Option<i64>,
+    wait: Option<Duration>,
+) -> Failure {
+    let reset = reset.and_then(|second| jiff::Timestamp::from_second(second).ok());
+    let reset = reset.filter(|_| failure.status.is_none_or(|status| status == 429));
+    let header = match (reset, wait) {
+        (Some(reset), _) => Some(("retry-after".into(), reset.to_string())),
+        (None, Some(wait)) => Some(("retry-after-ms".into(), wait.as_millis().to_string())),
+        (None, None) => None,
+    };
+    failure.headers.extend(header);
+    failure
+}
+
+fn end_of(answer: &str) -> String {
+    squeezed(text::tail(answer.trim_end(), ANSWER_END))
+}
+
+/// Agents wrap and indent what they print.
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}

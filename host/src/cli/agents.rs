@@ -1,0 +1,57 @@
+//! `recoup agents`: the profiles, and what each can do.
+
+use anyhow::Result;
+use clap::Args;
+use recoup::agent::{Abilities, Profiles};
+
+use crate::terminal::{self, BOLD};
+
+#[derive(Args)]
+pub struct Agents {
+    /// Check and show only these: names, or the paths of profiles
+    #[arg(value_name = "AGENT")]
+    only: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Agents {
+    pub fn execute(self) -> Result<()> {
+        let profiles = Profiles::load();
+        let names: Vec<_> = match self.only.is_empty() {
+            true => profiles.programs().collect(),
+            false => self.only.iter().map(String::as_str).collect(),
+        };
+        let agents = (names.into_iter())
+            .map(|name| Ok(profiles.named(name)?.abilities()))
+            .collect::<Result<Vec<_>>>()?;
+        if self.json {
+            return Ok(terminal::print_json(&agents)?);
+        }
+        let header = [
+            "AGENT",
+            "TESTED",
+            "CONTINUES",
+            "COMPACTS",
+            "LOOPS",
+            "SPEND",
+            "PROFILE",
+        ];
+        let rows = agents.into_iter().map(|agent| (BOLD, row(agent)));
+        Ok(terminal::print_table(header, 0, rows.collect())?)
+    }
+}
+
+fn row(agent: Abilities) -> [String; 7] {
+    let yes = |able| if able { "yes" } else { "no" }.to_owned();
+    [
+        agent.name,
+        agent.tested.unwrap_or_else(|| "-".into()),
+        yes(agent.continues),
+        yes(agent.compacts),
+        yes(agent.tool_calls),
+        yes(agent.spend),
+        (agent.file).map_or_else(|| "built in".into(), |file| file.display().to_string()),
+    ]
+}
