@@ -169,6 +169,18 @@ fn what_is_written_after_the_kill_began_is_no_result() {
 }
 
 #[test]
+fn a_list_that_only_its_earlier_version_shows_to_be_new_is_late_too() {
+    let scratch = Scratch::with_policy(HASTY);
+    let list = r#"{"tasks": [{"status": "cancelled"}, {"status": "draft"}]}"#;
+    act(&scratch, &format!("echo '{list}' > s/a.json"));
+    let [unmarked, marked] = [(); 2].map(|()| Snapshot::take(&scratch.path(""), globs()));
+    marked.mark_kill();
+    act(&scratch, "finish s/a.json");
+    check(&scratch, &unmarked, Rescues, "s/a.json");
+    check(&scratch, &marked, Objects, "changed after the kill began");
+}
+
+#[test]
 fn an_unfinished_file_that_the_cleanup_removes_still_objects() {
     let scratch = Scratch::with_policy(HASTY);
     let snapshot = Snapshot::take(&scratch.path(""), globs());

@@ -1,5 +1,6 @@
 //! The declared files before an attempt and at its kill, and what they show afterwards.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -114,21 +115,29 @@ impl Snapshot {
 
     fn put_to(&self, panel: &Panel) -> io::Result<Reconciled> {
         let saved = self.saved()?;
-        let changes = Changes::since(saved, &self.declared)?;
+        let mut changes = Changes::since(saved, &self.declared)?;
+        let mut late = BTreeSet::new();
         for (name, content) in self.late(&changes)? {
-            let name = name.to_string_lossy();
-            if panel.finds_a_status(&name, content) {
-                let reason = format!("{name} changed after the kill began");
+            if panel.finds_a_status(&name.to_string_lossy(), content) {
+                let reason = format!("{} changed after the kill began", name.display());
                 return Ok(Reconciled::keep(reason));
             }
+            late.insert(name.clone());
         }
+        // A file that shows nothing alone may still rescue beside its earlier version.
+        changes.written.retain(|name, _| !late.contains(name));
         let (artifacts, others) = changes.trace(saved, &self.declared)?;
         let others = others
             .into_iter()
             .filter(|name| !saved.files[*name].special);
         let others = others.map(|name| {
-            let gone = changes.deleted.contains(name) || changes.written.contains_key(name);
-            let how = if gone { "deleted" } else { "not changed" };
+            let how = if late.contains(name) {
+                "changed after the kill began"
+            } else if changes.deleted.contains(name) || changes.written.contains_key(name) {
+                "deleted"
+            } else {
+                "not changed"
+            };
             let content = saved.read(&saved.files[name]);
             (name.to_string_lossy().into_owned(), how, content)
         });
