@@ -44,7 +44,7 @@ def _tree(here: Scratch, count: int) -> dict[str, Cost]:
 
 
 def artifact() -> list[Row]:
-    return [*tenfold(8 * 2**20 // 10, _artifact, "0.8 and 8 MiB")]
+    return [*tenfold(2 * 2**20 // 10, _artifact, "0.2 and 2 MiB")]
 
 
 def _markdown(status: str, length: int) -> str:
