@@ -1,6 +1,7 @@
 //! Tests of the built command and the public library, with real processes, components and databases.
 //! Those marked `ignore` need a tool besides Rust, which `.ci/run` provides.
 
+mod agents;
 mod authoring;
 mod config;
 mod decide;

@@ -87,6 +87,7 @@ impl Conversation {
 
     pub fn take(&mut self, now: Duration, source: Source, thread: Thread, event: Event) {
         self.heard = Some(now);
+        let was_over = self.turn.is_over();
         if thread == MAIN {
             self.turn.take(source, &event);
         }
@@ -181,11 +182,7 @@ impl Conversation {
                 }
             }
             Event::Failed(failure) => {
-                if self
-                    .waiting
-                    .refusal(None)
-                    .is_none_or(|r| r.message != failure.message)
-                {
+                if !was_over || thread != MAIN {
                     self.log(Entry::new(now, "error", &failure.message));
                 }
                 if failure.code.is_none() && thread == MAIN {

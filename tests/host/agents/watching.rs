@@ -1,0 +1,184 @@
+//! Signs of life: progress, grace, refusals and loops.
+
+use std::time::Duration;
+
+use recoup::agent::Stream;
+use serde_json::{Value, json};
+
+use super::stage::*;
+
+const CLAUDE: &str = "claude -p --session-id ID task";
+
+#[test]
+fn only_new_whole_work_is_progress() {
+    let stage = Stage::new();
+    let mut agent = stage.agent(CLAUDE, None);
+    let mut attempt = stage.attempt(&mut agent);
+    let [call, back] = step("make", "ok in 1.2s").map(|record| format!("{record}\n"));
+    let huge = format!("{{\"a\":\"{}\"}}\n", "x".repeat(9 << 20));
+    for (second, (text, activity, progress)) in (1..).zip([
+        ("not JSON\n{\"type\":\"new\"}\n", false, false),
+        (&huge, false, false),
+        (&call, true, false),
+        (&back[..10], false, false),
+        (&back[10..], true, true),
+        // A record that follows half of another.
+        (
+            &format!("{}{call}{}", &back[..30], back.replace("1.2", "7")),
+            true,
+            false,
+        ),
+    ]) {
+        stage.append(&claude_file(ID), text);
+        let signs = attempt.at(second);
+        assert_eq!(
+            (signs.activity, signs.progress),
+            (activity, progress),
+            "{second}"
+        );
+    }
+    stage.claude(OTHER, &step("a neighbour's", ""));
+    assert!(!attempt.at(10).activity);
+    stage.claude(
+        &format!("{ID}/subagents/workflows/w/agent-1"),
+        &step("ls", ""),
+    );
+    assert!(attempt.at(11).progress);
+
+    agent.learn(&attempt.exits(1));
+    let mut retry = stage.attempt(&mut agent);
+    stage.claude(ID, &step("make", "ok in 3s"));
+    assert!(!retry.exits(1).progress);
+}
+
+#[test]
+fn an_open_call_has_its_declared_limit_until_it_ends() {
+    let stage = Stage::new();
+    let mut attempt = stage.start(CLAUDE);
+    stage.claude(
+        ID,
+        &[call(
+            "Bash",
+            json!({"command": "make", "timeout": 1_800_000}),
+        )],
+    );
+    assert_eq!(attempt.quiet_until(10), Some(1840));
+    assert_eq!(attempt.at(700).tool.as_deref(), Some("Bash: make"));
+    stage.claude(ID, &[back("ok")]);
+    assert_eq!(attempt.quiet_until(701), None);
+}
+
+#[test]
+fn heartbeats_and_background_tasks_earn_six_timeouts() {
+    let stage = Stage::new();
+    let mut attempt = stage.start(CLAUDE);
+    let last = (30..9000).step_by(30).find(|&second| {
+        assert!(!attempt.0.output(Stream::Stdout, br#"{"type":"tool_"#));
+        assert!(!attempt.out(r#"progress"}"#));
+        attempt.quiet_until(second).is_none()
+    });
+    assert_eq!(last, Some(3600));
+
+    let mut attempt = stage.start(CLAUDE);
+    stage.claude(ID, &[json!({"toolUseResult": {"backgroundTaskId": "b1"}})]);
+    assert_eq!(attempt.quiet_until(5), Some(3605));
+    let content = "<task-notification>\n<task-id>b1</task-id>";
+    let ended = json!({"type": "queue-operation", "operation": "enqueue", "content": content});
+    stage.claude(ID, &[ended]);
+    assert_eq!(attempt.quiet_until(6), None);
+}
+
+fn retry(seconds: u64) -> Value {
+    json!({"subtype": "api_retry", "retry_delay_ms": seconds * 1000, "error_status": 429})
+}
+
+#[test]
+fn a_long_wait_is_honoured_but_short_ones_for_ever_are_not() {
+    let stage = Stage::new();
+    let mut attempt = stage.start(CLAUDE);
+    let last = (0..9000).step_by(30).find(|&second| {
+        assert!(!attempt.out(retry(30)));
+        attempt.quiet_until(second).is_none()
+    });
+    assert_eq!(last, Some(600));
+
+    attempt.out(retry(7200));
+    let signs = attempt.at(601);
+    assert_eq!(signs.announced_wait, Some(Duration::from_secs(7200)));
+    assert_eq!(
+        signs.quiet_until,
+        Some(Duration::from_secs(601 + 7200 + 600))
+    );
+    assert_eq!(signs.refusal.unwrap().status, Some(429));
+    assert_eq!(attempt.at(602).announced_wait, None);
+    stage.claude(ID, &[say("Done.")]);
+    let signs = attempt.at(603);
+    assert!(signs.answered && signs.refusal.is_none() && signs.quiet_until.is_none());
+}
+
+#[test]
+fn codex_may_wait_silently_after_a_counted_try_only() {
+    for (notice, until) in [("1/5", Some(3601)), ("waiting for network", None)] {
+        let stage = Stage::new();
+        let mut attempt = stage.start("codex exec task");
+        assert!(attempt.at(0).waits_on_stdin);
+        attempt.err(format!("\x1b[1msession id:\x1b[0m {ID}"));
+        stage.codex(ID, &[("response_item", json!({"role": "assistant"}))]);
+        assert!(!attempt.err(format!("ERROR: Reconnecting... {notice}")));
+        assert_eq!(attempt.quiet_until(1), until);
+        assert!(!attempt.at(2).waits_on_stdin);
+        assert_eq!(attempt.0.conversation(), Some(ID));
+    }
+}
+
+/// After how many steps an agent is stopped, when each tool takes so many seconds.
+fn stopped_after(steps: impl Iterator<Item = (String, String)>, seconds: u64) -> Option<u64> {
+    let stage = Stage::new();
+    let mut attempt = stage.start(CLAUDE);
+    (1..).zip(steps).find_map(|(count, (command, output))| {
+        let [call, back] = step(&command, &output);
+        stage.claude(ID, &[call]);
+        attempt.at(count * (seconds + 1));
+        stage.claude(ID, &[back]);
+        let signs = attempt.at(count * (seconds + 1) + seconds);
+        signs.looping.map(|_| count)
+    })
+}
+
+#[test]
+fn a_cycle_of_up_to_five_calls_is_a_loop_the_eighth_time() {
+    for length in 1..=6 {
+        let steps = (0..60).map(|n| (format!("step {}", n % length), format!("failed in {n}ms")));
+        assert_eq!(
+            stopped_after(steps, 0),
+            Some(length * 8).filter(|_| length < 6)
+        );
+    }
+    let counting = (0..60).map(|n| ("status".into(), format!("{n} of 60 done")));
+    assert_eq!(stopped_after(counting, 0), None);
+    let polling = std::iter::repeat_n(("sleep 59; status".into(), "pending".into()), 99);
+    assert_eq!(stopped_after(polling, 59), Some(8 + 60));
+}
+
+/// Each line has `passed`, and `steps` whose numbers are equal where the texts were: the call, the
+/// result, and both with their digits masked.
+#[test]
+#[ignore = "needs a file of trajectories in RECOUP_TRAJECTORIES"]
+fn no_real_run_that_passed_is_stopped_as_a_loop() {
+    let Some(file) = std::env::var_os("RECOUP_TRAJECTORIES") else {
+        return;
+    };
+    let mut stopped = Vec::new();
+    for line in std::fs::read_to_string(file).unwrap().lines() {
+        let run: Value = serde_json::from_str(line).unwrap();
+        let steps = run["steps"].as_array().unwrap().iter();
+        // Masking every digit of a result is the worst that the rule could do.
+        let steps = steps.map(|step| (step[0].to_string(), step[3].to_string()));
+        if stopped_after(steps, 0).is_some() {
+            assert_eq!(run["passed"], false, "{}", run["id"]);
+            stopped.push(run["id"].to_string());
+        }
+    }
+    println!("stopped: {}", stopped.join(", "));
+    assert!(!stopped.is_empty());
+}
