@@ -38,7 +38,9 @@ impl Site {
     ) -> Site {
         let home = locate::home(&profile.transcript.home, variable);
         // Agents see the directory with its links resolved.
-        let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.components().collect());
+        let cwd = cwd
+            .canonicalize()
+            .unwrap_or_else(|_| cwd.components().collect());
         Site {
             home: home.map(|home| cwd.join(home)),
             profile,
