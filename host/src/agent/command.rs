@@ -74,11 +74,10 @@ impl CommandLine {
         let syntax = &self.syntax;
         let has = |entries| self.arguments.iter().any(|a| a.is_in(entries));
         let by_default = syntax.headless_by_default || syntax.headless.is_empty();
+        let hidden = !self.direct && !has(&syntax.headless);
         if has(&syntax.other) {
             Mode::Other
-        } else if has(&syntax.foreign) || self.count(Role::Cluster) > 0 {
-            Mode::Opaque
-        } else if !has(&syntax.headless) && !self.direct {
+        } else if has(&syntax.foreign) || self.count(Role::Cluster) > 0 || hidden {
             Mode::Opaque
         } else if !has(&syntax.headless) && !by_default {
             Mode::Interactive
@@ -134,9 +133,13 @@ impl CommandLine {
     pub fn adding_to_prompt(&self, text: &str) -> Option<CommandLine> {
         let prompts = self.prompts()?;
         let is_file = |at: &usize| self.words[*at].as_encoded_bytes().starts_with(b"@");
-        let places = prompts.iter().map(|argument| argument.words.end - 1);
+        let mut places = prompts.iter().map(|argument| argument.words.end - 1);
         let mut words = self.words.clone();
-        match places.clone().rfind(|at| !is_file(at)).or(places.last()) {
+        match places
+            .clone()
+            .rfind(|at| !is_file(at))
+            .or(places.next_back())
+        {
             Some(at) => {
                 let room = MAX_WORD.saturating_sub(words[at].len() + 2);
                 let text = text[..text.floor_char_boundary(room)].replace('\0', "");

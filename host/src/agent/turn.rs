@@ -88,7 +88,8 @@ impl Turn {
             Event::TaskBegun(id) => _ = self.tasks.insert(id.clone()),
             Event::TaskEnded(id) => {
                 // The agent owes the task's result another turn.
-                if self.tasks.remove(id) && *ending == Ending::Finished {
+                let was_open = self.tasks.remove(id);
+                if was_open && *ending == Ending::Finished {
                     *ending = Ending::Unknown;
                 }
             }
