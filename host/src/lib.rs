@@ -43,15 +43,19 @@ pub mod agent;
 #[cfg(feature = "cli")]
 pub mod authoring;
 mod classifier;
+mod commit;
 pub mod dirs;
 mod dispatcher;
+mod driver;
 mod files;
 mod globs;
+mod machine;
 mod node;
 pub mod plugin;
 mod policy;
 mod reconcile;
 mod redact;
+mod routes;
 #[cfg(feature = "runner")]
 pub mod runner;
 #[cfg(feature = "service")]

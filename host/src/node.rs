@@ -4,19 +4,29 @@ use std::fmt;
 use std::future::Future;
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use jiff::ZonedDateTime;
-use tokio::time::{Instant, sleep};
+use jiff::{Timestamp, ZonedDateTime};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::dispatcher::{Counted, Dispatcher};
+use crate::dispatcher::Dispatcher;
+use crate::driver::{self, Ledger};
 use crate::globs::Globs;
+use crate::machine::{
+    Attempted, Effect, End, Failed, Hooked, Input, Limits, Machine, Outcome, Plan, Recovered,
+    Route, Sign,
+};
 use crate::offload;
 use crate::reconcile::Snapshot;
-use crate::store::{Event, NodeId, Store, StoreError};
-use crate::types::{ActionKind, Code, Decision, Failure, Reconciled, millis};
-use crate::watchdog::{Abort, Heartbeat, TurnLimits, Watchdog};
+use crate::routes::Urgency;
+use crate::store::{NodeId, Store, StoreError};
+use crate::types::{
+    Blame, Code, Decision, Event, Failure, History, Progress, Reconciled, Status, millis,
+};
+use crate::watchdog::{Abort, Heartbeat, Watchdog};
 
 type Compact<'a> = Box<dyn FnMut() -> Pin<Box<dyn Future<Output = ()> + Send + 'a>> + Send + 'a>;
 type Rescue<'a, T> = Box<dyn FnOnce(Reconciled) -> T + Send + 'a>;
@@ -34,10 +44,11 @@ pub struct Recoup {
 pub struct Node<'a, T> {
     recoup: &'a Recoup,
     id: NodeId,
-    /// None until it is set, which leaves it to the policy.
-    stall: Option<Option<Duration>>,
-    limits: TurnLimits,
-    max_attempts: u32,
+    stall: Option<Duration>,
+    timeout: Option<Duration>,
+    deadline: Option<Timestamp>,
+    limits: Limits,
+    routes: Vec<Route>,
     seed: Option<u64>,
     compact: Option<Compact<'a>>,
     artifacts: Option<(PathBuf, Globs, Rescue<'a, T>)>,
@@ -51,8 +62,22 @@ pub struct Attempt {
     pub number: u32,
     /// The code of the failure before this attempt.
     pub last_code: Option<Code>,
-    /// Beat it whenever the work makes progress.
+    /// Beat it whenever the work shows a sign of life.
     pub heartbeat: Heartbeat,
+    /// Which of the node's routes to take, from 0.
+    pub route: usize,
+    /// Whether to leave the conversation so far behind, because the policy blames it.
+    pub afresh: bool,
+    progressed: Arc<Notify>,
+}
+
+impl Attempt {
+    /// Says that new work has been done, which is a beat too. It renews the node's patience, and
+    /// shows that its route works.
+    pub fn progress(&self) {
+        self.heartbeat.beat();
+        self.progressed.notify_one();
+    }
 }
 
 /// Why a node ended without a result.
@@ -88,8 +113,10 @@ impl Recoup {
             recoup: self,
             id: NodeId::new(run, node),
             stall: None,
-            limits: TurnLimits::default(),
-            max_attempts: 25,
+            timeout: None,
+            deadline: None,
+            limits: Limits::default(),
+            routes: Vec::new(),
             seed: None,
             compact: None,
             artifacts: None,
@@ -110,47 +137,47 @@ impl Recoup {
     pub fn watchdog(&self) -> &Watchdog {
         &self.watchdog
     }
-
-    async fn stored<T: Send + 'static>(
-        &self,
-        id: &NodeId,
-        access: impl FnOnce(&Store, &NodeId) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let (store, id) = (self.store.clone(), id.clone());
-        match store.is_durable() {
-            true => offload(move || access(&store, &id)).await,
-            false => access(&store, &id),
-        }
-    }
 }
 
 impl<'a, T> Node<'a, T> {
     /// The longest silence, in place of the policy's `[watchdog] timeout`. Zero turns it off.
     pub fn stall(self, stall: Duration) -> Self {
         Node {
-            stall: Some(Some(stall).filter(|stall| !stall.is_zero())),
+            stall: Some(stall),
             ..self
         }
     }
 
-    /// The longest attempt.
+    /// The longest attempt. Zero means no limit.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.limits.timeout = Some(timeout);
+        self.timeout = Some(timeout);
         self
     }
 
     /// The time by which the node must end, retries included.
     pub fn deadline(mut self, deadline: SystemTime) -> Self {
-        self.limits.deadline = Some(deadline);
+        self.deadline = Some(deadline.try_into().unwrap_or(Timestamp::MAX));
         self
     }
 
     /// The most attempts, whatever the policy says. 25 by default.
-    pub fn max_attempts(self, max_attempts: u32) -> Self {
-        Node {
-            max_attempts,
-            ..self
-        }
+    pub fn max_attempts(mut self, max_attempts: u32) -> Self {
+        self.limits.max_attempts = Some(max_attempts);
+        self
+    }
+
+    /// How long to outlast an outage or a usage window without progress. By default it takes the
+    /// quick retries only.
+    pub fn max_wait(mut self, max_wait: Duration) -> Self {
+        self.limits.max_wait = max_wait;
+        self
+    }
+
+    /// Sends the work by the route of this name, which it shares with every node, request and
+    /// `recoup run --quota` that names it in the same store. Each further call adds a fallback.
+    pub fn route(mut self, name: &str) -> Self {
+        self.routes.push(Route::quota(name));
+        self
     }
 
     /// Fixes the seed of every decision, to make jitter repeatable.
@@ -192,8 +219,7 @@ impl<'a, T> Node<'a, T> {
     /// is dropped.
     ///
     /// Dropping this future is safe at any point. The counts and what remains of a delay then stand,
-    /// as they do after a crash, and running the node again carries on from there. A compaction that was
-    /// still to come is skipped.
+    /// as they do after a crash, and running the node again carries on from there.
     pub async fn run<F, E>(self, operation: impl FnMut(Attempt) -> F) -> Result<T, Stopped>
     where
         F: Future<Output = Result<T, E>>,
@@ -211,119 +237,219 @@ impl<'a, T> Node<'a, T> {
         F: Future<Output = Result<T, E>>,
         E: Into<Failure>,
     {
-        let recoup = self.recoup;
-        let earlier = recoup.stored(&self.id, Store::tally).await?;
-        let (started, now) = (Instant::now(), jiff::Timestamp::now());
-        let mut number = earlier
-            .counts
-            .values()
-            .fold(0u32, |sum, &count| sum.saturating_add(count));
-        if let Some(due) = earlier.not_before {
-            sleep(millis::between(now, due).min(self.time_left())).await;
-        }
-        let mut last_code = None;
-        let (result, counted) = loop {
-            number = number.saturating_add(1);
-            let span = tracing::info_span!("attempt", number);
-            let failure = match self
-                .attempt(number, last_code, &mut operation)
-                .instrument(span)
-                .await?
-            {
-                Ok(result) => break (Ok(result), number > 1),
-                Err(failure) => failure,
-            };
-            let elapsed = Some(earlier.age(now) + started.elapsed());
-            let counted = Counted {
-                seed: self.seed,
-                elapsed,
-                ..self.id.clone().into()
-            };
-            let failed_at = ZonedDateTime::now();
-            let assessment = recoup.dispatcher.assess_async(&failure, &failed_at).await;
-            let decision = Box::new(assessment.decide_counted(&recoup.store, counted).await?);
-            let (code, action, delay) = (&decision.code, decision.action, decision.delay);
-            tracing::info!(%code, %action, delay_ms = millis::of(delay), "{}", decision.reason);
-            match action {
-                ActionKind::PauseForHuman => break (Err(Stopped::Paused(decision)), true),
-                ActionKind::FailTerminal => break (Err(Stopped::Failed(decision)), true),
-                _ if number >= self.max_attempts || delay >= self.time_left() => {
-                    break (Err(Stopped::Exhausted(decision)), true);
+        let (
+            Recoup {
+                dispatcher, store, ..
+            },
+            [id, written],
+        ) = (self.recoup, [(); 2].map(|()| self.id.clone()));
+        let earlier = store.offload(move |store| store.node_progress(&id)).await?;
+        let mut ledger = Ledger::new(store, move |store, commit| {
+            store.commit_node(&written, commit)
+        });
+        let mut machine = Machine::new(
+            self.plan(),
+            Progress {
+                deadline: self.deadline,
+                ..earlier
+            },
+        );
+        let (mut input, mut result) = (Input::Begun, None);
+        loop {
+            let step = machine.step(driver::now(), input);
+            if let Some(commit) = step.commit {
+                let decided = commit
+                    .events
+                    .iter()
+                    .any(|(_, event, _)| matches!(event, Event::Decision { .. }));
+                match (ledger.commit(commit).await, &result) {
+                    // A result that was paid for is returned even if the counts cannot be cleared.
+                    (Err(error), Some(_)) => tracing::warn!(%error, "the counts were not cleared"),
+                    (written, _) => written?,
                 }
-                _ => sleep(delay).await,
+                if let Some(Decision {
+                    code,
+                    action,
+                    delay,
+                    reason,
+                    ..
+                }) = machine.progress().decision.as_ref().filter(|_| decided)
+                {
+                    tracing::info!(%code, %action, delay_ms = millis::of(*delay), "{reason}");
+                }
             }
-            if action == ActionKind::CompactAndRetry {
-                self.compact().await;
-            }
-            last_code = Some(decision.code);
-        };
-        // A result that was paid for is returned even if the counts cannot be cleared.
-        if counted && let Err(error) = recoup.stored(&self.id, Store::clear).await {
-            tracing::warn!(%error, "the counts were not cleared");
+            input = match step.effect {
+                Effect::Sleep { until, routes } => ledger.sleep(until, routes).await,
+                Effect::Admit(request) => ledger.admit(request).await?,
+                Effect::Decide(failure, past) => {
+                    driver::decide(dispatcher, &failure, past, self.seed).await
+                }
+                Effect::Compact => Input::Compacted(self.compact(machine.progress()).await),
+                Effect::Start => {
+                    let span = tracing::info_span!("attempt", number = machine.progress().attempts);
+                    let attempted;
+                    (attempted, result) = self
+                        .attempt(&mut machine, &ledger, &mut operation)
+                        .instrument(span)
+                        .await;
+                    Input::Ended(attempted.into())
+                }
+                // A future that was dropped has left no snapshot behind.
+                Effect::Recover => Input::Recovered(Recovered::Nothing),
+                Effect::Finish(end) => {
+                    return result.ok_or_else(|| self.stopped(&end, machine.progress()));
+                }
+                Effect::Watch | Effect::Stop(_) | Effect::Verify { .. } => {
+                    unreachable!("a node asks for none of these here")
+                }
+            };
         }
-        result
+    }
+
+    fn plan(&self) -> Plan {
+        Plan {
+            run: format!("{}/{}", self.id.run, self.id.node),
+            limits: self.limits,
+            routes: self.routes.clone(),
+            urgency: Urgency::New,
+            has_worked: false,
+            verifies: false,
+        }
+    }
+
+    fn stopped(&self, end: &End, progress: &Progress) -> Stopped {
+        let Some(last) = progress.decision.clone().map(Box::new) else {
+            let assessment = self
+                .recoup
+                .dispatcher
+                .assess(&Abort::PastDeadline.into(), &ZonedDateTime::now());
+            return Stopped::Failed(assessment.decide(History::new(0)).into());
+        };
+        match end.status {
+            _ if end.is_exhausted => Stopped::Exhausted(last),
+            Status::Paused => Stopped::Paused(last),
+            _ => Stopped::Failed(last),
+        }
     }
 
     async fn attempt<F, E>(
         &mut self,
-        number: u32,
-        last_code: Option<Code>,
+        machine: &mut Machine,
+        ledger: &Ledger,
         operation: &mut impl FnMut(Attempt) -> F,
-    ) -> Result<Result<T, Failure>, StoreError>
+    ) -> (Attempted, Option<T>)
     where
         F: Future<Output = Result<T, E>>,
         E: Into<Failure>,
     {
-        if self.time_left().is_zero() {
-            return Ok(Err(Abort::PastDeadline.into()));
-        }
         let policy = self.recoup.dispatcher.policy_async().await;
-        self.limits.stall = self.stall.unwrap_or(policy.watchdog().timeout);
-        let snapshot = match self.artifacts.as_ref().map(|(dir, globs, _)| {
-            (
-                dir.clone(),
-                globs.clone().sparing_state(self.recoup.store.dir()),
-            )
-        }) {
-            Some((dir, globs)) => Some(offload(move || Snapshot::take(&dir, globs)).await),
+        let mut snapshot = match self
+            .artifacts
+            .as_ref()
+            .map(|(dir, globs, _)| (dir.clone(), globs.clone()))
+        {
+            Some((dir, globs)) => {
+                let globs = globs.sparing_state(self.recoup.store.dir());
+                Some(offload(move || Snapshot::take(&dir, globs)).await)
+            }
             None => None,
         };
-        let turn = self.recoup.watchdog.watch(self.limits);
-        let abort = tokio::select! {
-            biased;
-            result = operation(Attempt { number, last_code, heartbeat: turn.heartbeat().clone() }) => {
-                return Ok(result.map_err(Into::into));
-            }
-            abort = turn.aborted() => abort,
+        let progress = machine.progress();
+        let turn = self.recoup.watchdog.watch(driver::turn_limits(
+            self.stall,
+            self.timeout,
+            progress,
+            &policy,
+        ));
+        let (started, progressed) = (Instant::now(), Arc::new(Notify::new()));
+        let attempt = Attempt {
+            number: progress.attempts,
+            last_code: progress.decision.as_ref().map(|last| last.code.clone()),
+            heartbeat: turn.heartbeat().clone(),
+            route: progress.routing.current,
+            afresh: progress
+                .decision
+                .as_ref()
+                .is_some_and(|last| last.blame == Blame::Conversation),
+            progressed: progressed.clone(),
         };
-        tracing::warn!("aborted: {abort}");
-        if let Some(snapshot) = snapshot {
-            let answer = offload(move || snapshot.reconcile(&policy, &abort.code())).await;
-            let event = Event::reconciled(abort.code(), answer.clone());
-            self.recoup
-                .stored(&self.id, move |store, id| store.note(id, &event))
-                .await?;
-            if let Some((_, _, result)) = self.artifacts.take_if(|_| answer.rescued) {
-                return Ok(Ok(result(answer)));
+        let mut doubt = self
+            .routes
+            .get(attempt.route)
+            .map(|route| started + route.benefit_of_doubt);
+        let mut signs = Vec::new();
+        let ended = {
+            let mut work = std::pin::pin!(operation(attempt));
+            loop {
+                let sign = tokio::select! {
+                    biased;
+                    result = &mut work => break Ok(result.map_err(Into::into)),
+                    abort = turn.aborted() => break Err(abort),
+                    () = progressed.notified() => Sign::Progress,
+                    () = async { tokio::time::sleep_until(doubt.unwrap_or(started)).await }, if doubt.is_some() => Sign::NoRefusal,
+                };
+                doubt = None;
+                machine
+                    .step(driver::now(), Input::Saw(vec![sign]))
+                    .commit
+                    .into_iter()
+                    .for_each(|commit| ledger.post(commit));
             }
+        };
+        if std::pin::pin!(progressed.notified()).enable() {
+            signs.push(Sign::Progress);
         }
-        Ok(Err(abort.into()))
+        let failed = |failure| Outcome::Failed(Failed::new(failure, 1));
+        let (outcome, reconciled, result) = match ended {
+            Ok(Ok(result)) => (Outcome::Succeeded, None, Some(result)),
+            Ok(Err(failure)) => (failed(failure), None, None),
+            Err(abort) => {
+                tracing::warn!("aborted: {abort}");
+                let answer = match snapshot.take() {
+                    Some(snapshot) => {
+                        Some(offload(move || snapshot.reconcile(&policy, &abort.code())).await)
+                    }
+                    None => None,
+                };
+                let rescue = answer.clone().filter(|answer| answer.rescued);
+                let result = rescue.and_then(|answer| Some(self.artifacts.take()?.2(answer)));
+                (
+                    failed(abort.into()),
+                    answer.map(|answer| (abort.code(), answer)),
+                    result,
+                )
+            }
+        };
+        (
+            Attempted {
+                signs,
+                exit_code: None,
+                took: started.elapsed(),
+                how: String::new(),
+                reconciled,
+                outcome,
+            },
+            result,
+        )
     }
 
-    async fn compact(&mut self) {
-        let Some(compact) = &mut self.compact else {
-            return;
+    async fn compact(&mut self, progress: &Progress) -> Option<Hooked> {
+        let policy = self.recoup.dispatcher.policy_async().await;
+        let turn = self.recoup.watchdog.watch(driver::turn_limits(
+            self.stall,
+            self.timeout,
+            progress,
+            &policy,
+        ));
+        let compact = self.compact.as_mut()?;
+        let complaint = tokio::select! {
+            () = compact() => None,
+            abort = turn.aborted() => Some(format!("was dropped: {abort}")),
         };
-        let turn = self.recoup.watchdog.watch(self.limits);
-        tokio::select! {
-            () = compact() => {}
-            abort = turn.aborted() => tracing::warn!("compaction was dropped: {abort}"),
-        }
-    }
-
-    fn time_left(&self) -> Duration {
-        let left = |end: SystemTime| end.duration_since(SystemTime::now()).unwrap_or_default();
-        self.limits.deadline.map_or(Duration::MAX, left)
+        complaint
+            .iter()
+            .for_each(|complaint| tracing::warn!("compaction {complaint}"));
+        Some(Hooked { complaint })
     }
 }
 

@@ -158,11 +158,14 @@ fn a_dropped_in_plugin_changes_the_decision() {
         (&json!("steady"), &json!(77))
     );
     let listed = scratch.recoup("plugin list --json").json();
+    let [.., steady, torn] = &listed.as_array().unwrap()[..] else {
+        panic!("{listed}")
+    };
     assert_eq!(
-        (&listed[6]["users"], &listed[6]["digest"]),
+        (&steady["users"], &steady["digest"]),
         (&json!(["AUTH_FAILED"]), &answer["digest"])
     );
-    assert!(listed[7]["error"].as_str().unwrap().contains("truncated"));
+    assert!(torn["error"].as_str().unwrap().contains("truncated"));
 }
 
 #[test]

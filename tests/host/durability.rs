@@ -9,22 +9,14 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::guests;
-use crate::scratch::{HASTY, Scratch, each, eventually, ran, signal};
+use crate::scratch::{HASTY, Scratch, crash, each, eventually, ran, signal};
 
 const NEEDS_A_KEY: &str = "[ -e key ] || { echo '401 Unauthorized' >&2; exit 1; }; cat";
 
-fn crash(mut child: Child) {
-    child.kill().unwrap();
-    child.wait().unwrap();
-}
-
-fn database(scratch: &Scratch) -> rusqlite::Connection {
-    rusqlite::Connection::open(scratch.state().join("state.db")).unwrap()
-}
-
 fn assert_intact(scratch: &Scratch) {
     assert_eq!(
-        database(scratch)
+        scratch
+            .database()
             .query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0))
             .unwrap(),
         "ok"
@@ -106,7 +98,7 @@ fn a_failure_refills_the_budget_and_a_crash_keeps_it_and_the_wait() {
 #[test]
 fn a_live_run_is_refused_and_a_dead_ones_survivors_are_killed_first() {
     let job = "[ -s pid ] && { ! grep -q ') [RS]' /proc/$(cat pid)/stat; exit; }; trap '' TERM; echo $$ > pid; exec env -i sleep 600";
-    let flags = ["--name", "n", "--grace", "100ms"];
+    let flags = ["--name", "n", "--grace", "3s"];
     for resumes in [true, false] {
         let scratch = Scratch::with_policy("recipes.EXECUTION_FAILED.max_retries = 0");
         let child = scratch.job(&flags, job).spawn().unwrap();
@@ -139,7 +131,8 @@ fn a_wedged_holder_is_fenced_off_once_its_lease_has_run_out() {
         .unwrap();
     eventually(|| scratch.path("up").exists());
     signal(&wedged, Signal::STOP);
-    database(&scratch)
+    scratch
+        .database()
         .execute("UPDATE runs SET lease_until = 0", [])
         .unwrap();
     scratch.recoup("resume n").exits(0);
@@ -239,7 +232,7 @@ fn a_full_or_unwritable_disk_gives_a_message_and_no_orphan() {
         let scratch = Scratch::with_policy(&scratch.read("recipes.toml"));
         scratch.write("job", format!("sleep 600 & echo $! > pid; {ending}"));
         scratch
-            .shell("ulimit -f 400; recoup run --name n --max-attempts 999 -- sh job")
+            .shell("ulimit -f 400; recoup run --name n --max-attempts 999 -- sh job > out")
             .exits(125)
             .says("recoup: error: cannot");
         assert!(!scratch.is_alive("pid"));
@@ -253,7 +246,8 @@ fn a_full_or_unwritable_disk_gives_a_message_and_no_orphan() {
 fn a_newer_schema_is_refused_and_left_alone() {
     let scratch = Scratch::new();
     scratch.run(&[], "true").exits(0);
-    database(&scratch)
+    scratch
+        .database()
         .pragma_update(None, "user_version", 99)
         .unwrap();
     let before = std::fs::read(scratch.state().join("state.db")).unwrap();
@@ -339,8 +333,6 @@ fn a_result_that_cannot_be_delivered_is_kept_and_not_made_again() {
             .out,
         "result\n"
     );
-    scratch
-        .recoup("resume n")
-        .exits(125)
-        .says("nothing to resume");
+    assert_eq!(scratch.recoup("resume n").exits(0).out, "result\n");
+    assert_eq!(scratch.events("n").len(), 3);
 }

@@ -8,7 +8,9 @@ use crate::scratch::{HASTY, Scratch, each};
 fn replay_shows_only_what_a_candidate_changes() {
     let policy = "recipes.RATE_LIMITED.base = '20ms'\nrecipes.EXECUTION_FAILED.base = 0\n";
     let scratch = Scratch::with_policy(policy);
-    scratch.run(&[], "echo 'HTTP 429'; exit 1").exits(75);
+    scratch
+        .run(&["--max-wait", "0"], "echo 'HTTP 429'; exit 1")
+        .exits(75);
     scratch
         .run(
             &["--name", "odd"],

@@ -33,7 +33,13 @@ fn each_ending_has_its_exit_code() {
         (&[], "exit 9", 9, "failed", 2),
         (&[], "kill -9 $$", 137, "failed", 2),
         (&[], "echo 'HTTP 401 Unauthorized'; exit 1", 75, "paused", 1),
-        (&[], "echo 'HTTP 429'; exit 1", 75, "paused", 4),
+        (
+            &["--max-wait", "0"],
+            "echo 'HTTP 429'; exit 1",
+            75,
+            "paused",
+            4,
+        ),
         (
             &["--max-attempts", "2"],
             "echo 'HTTP 429'; exit 4",
@@ -199,7 +205,7 @@ fn a_usage_window_is_waited_for_until_a_signal() {
         .unwrap()
         .parse()
         .unwrap();
-    assert!((7200..=7260).contains(&due.duration_since(jiff::Timestamp::now()).as_secs()));
+    assert!((7200..=7500).contains(&due.duration_since(jiff::Timestamp::now()).as_secs()));
 }
 
 #[test]

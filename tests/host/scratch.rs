@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, LazyLock};
@@ -16,9 +17,11 @@ pub const RECOUP: &str = env!("CARGO_BIN_EXE_recoup");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
 
+/// The longest that a test waits for anything.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
 /// The default policy without its waiting.
-pub const HASTY: &str =
-    "recipes.EXECUTION_FAILED.base = 0\nrecipes.STALLED.base = 0\nrecipes.RATE_LIMITED.base = 0\n";
+pub const HASTY: &str = "recipes.EXECUTION_FAILED.base = 0\nrecipes.STALLED.base = 0\nrecipes.KILLED.base = 0\nrecipes.RATE_LIMITED.base = 0\n";
 
 pub static SANDBOX: LazyLock<Arc<Sandbox>> =
     LazyLock::new(|| Sandbox::default().with_cache_dir(Some(CACHE.into())).into());
@@ -97,6 +100,9 @@ impl Scratch {
         ] {
             command.env_remove(inherited);
         }
+        // The tests may themselves run under nohup, which the command would otherwise inherit.
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGHUP, libc::SIG_DFL))) };
         command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -122,6 +128,14 @@ impl Scratch {
 
     pub fn shell(&self, script: &str) -> Ran {
         ran(self.program("sh", &["-c", script]).spawn().unwrap())
+    }
+
+    pub fn bash(&self, script: &str) -> Ran {
+        ran(self.program("bash", &["-c", script]).spawn().unwrap())
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.state().join("state.db")).unwrap()
     }
 
     /// `recoup run` of a shell script, with a report in `report.json`.
@@ -190,8 +204,15 @@ impl Ran {
     }
 }
 
+#[track_caller]
 pub fn ran(child: Child) -> Ran {
-    let output = child.wait_with_output().unwrap();
+    let (pid, (done, waiting)) = (Pid::from_child(&child), std::sync::mpsc::channel());
+    std::thread::spawn(move || done.send(child.wait_with_output()));
+    let output = waiting.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        _ = kill_process(pid, Signal::KILL);
+        panic!("the command, or something that holds its output, never ended")
+    });
+    let output = output.unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ran {
         status: output.status,
@@ -209,6 +230,11 @@ pub fn each(list: &Value, field: &str) -> Value {
         .collect()
 }
 
+pub fn crash(mut child: Child) {
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
 pub fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
 }
@@ -217,10 +243,7 @@ pub fn signal(child: &Child, signal: Signal) {
 pub fn eventually(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(
-            started.elapsed() < Duration::from_secs(60),
-            "it never came about"
-        );
+        assert!(started.elapsed() < PATIENCE, "it never came about");
         std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -116,7 +116,9 @@ fn the_library_the_command_and_the_service_agree() {
     for (index, json) in requests.into_iter().enumerate() {
         let request: Request = serde_json::from_str(&json.to_string()).unwrap();
         let assessment = dispatcher.assess(&request.failure, &ZonedDateTime::now());
-        let by_library = json!(assessment.decide(request.history(assessment.code())));
+        let by_library = json!(recoup::wire::Decision::from(
+            &assessment.decide(request.history(assessment.code()))
+        ));
         assert_eq!(
             (&by_library, &by_library),
             (&by_command[index], &server.decide(json))

@@ -42,3 +42,62 @@ fn a_plugin_built_for_interface_0_1_0_decides() {
         "compact-and-retry"
     );
 }
+
+fn unmerged() -> Scratch {
+    let scratch = Scratch::new();
+    scratch
+        .shell(&format!(
+            "cp -r '{ROOT}/tests/stored/1-unmerged' \"$RECOUP_STATE_DIR\""
+        ))
+        .exits(0);
+    scratch
+}
+
+fn assert_whole(scratch: &Scratch) {
+    let statuses = each(&scratch.recoup("runs --json").json(), "status");
+    assert_eq!(
+        statuses,
+        json!(["crashed", "crashed", "paused", "succeeded"])
+    );
+    assert_eq!(
+        scratch
+            .recoup("replay")
+            .says("no difference in 3 recorded decisions")
+            .err,
+        ""
+    );
+}
+
+#[test]
+fn paused_and_crashed_runs_in_an_unmerged_log_of_schema_1_resume() {
+    let scratch = unmerged();
+    assert_whole(&scratch);
+    assert_eq!(scratch.recoup("resume paused").exits(0).out, "the prompt\n");
+    assert_eq!(
+        scratch.recoup("resume crashed-waiting --now").exits(0).out,
+        "woke\n"
+    );
+    // Its one retry was spent before the crash.
+    assert_eq!(
+        scratch.recoup("resume crashed-working").exits(3).out,
+        "half done\n"
+    );
+}
+
+#[test]
+fn a_migration_that_is_killed_halfway_loses_nothing() {
+    let log = std::fs::metadata(format!("{ROOT}/tests/stored/1-unmerged/state.db-wal"))
+        .unwrap()
+        .len()
+        >> 10;
+    // The kernel kills the process in the write that takes the log past this many KiB.
+    let killed = (log + 1..log + 40).step_by(5).filter(|limit| {
+        let scratch = unmerged();
+        let ended = scratch
+            .bash(&format!("ulimit -c 0 -f {limit}; exec recoup runs"))
+            .status;
+        assert_whole(&scratch);
+        ended.code().is_none()
+    });
+    assert!((2..8).contains(&killed.count()));
+}

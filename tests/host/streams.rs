@@ -119,3 +119,59 @@ fn a_slow_reader_is_no_stall() {
         ("900000", json!([0]))
     );
 }
+
+#[test]
+fn a_filter_is_waited_for_however_quiet_and_is_under_the_watchdog() {
+    let scratch = Scratch::with_policy("recipes.STALLED.max_retries = 0");
+    scratch.write("job", "exec > >(sleep $1; tac | tac); seq 3");
+    assert_eq!(
+        scratch
+            .recoup("run --grace 0.1s -- bash job 2.6")
+            .exits(0)
+            .out,
+        "1\n2\n3\n"
+    );
+    scratch
+        .recoup("run --stall 0.5s -- bash job 600")
+        .exits(124);
+}
+
+#[test]
+fn a_daemon_that_never_stops_printing_is_left_and_named() {
+    let scratch = Scratch::new();
+    let job = "while [ ! -e go ]; do echo tick; sleep 0.1; done &";
+    scratch
+        .run(&["--grace", "1s"], job)
+        .exits(0)
+        .says("from now on is dropped");
+    scratch.write("go", "");
+    scratch.shell("recoup run -- sh -c '(sleep 2.6; echo late) & echo early' > out 2> err");
+    eventually(|| scratch.read("out") == "early\nlate\n");
+}
+
+#[test]
+fn output_too_large_to_hold_is_streamed_and_not_retried() {
+    let run = |ending| {
+        let job = format!("head -c 9000000 /dev/zero; {ending}");
+        Scratch::with_policy(HASTY).shell(&format!("ulimit -f 2000; recoup run -- sh -c '{job}'"))
+    };
+    assert_eq!(run("true").exits(0).bytes.len(), 9_000_000);
+    assert_eq!(
+        run("false")
+            .exits(75)
+            .says("a retry would add to it")
+            .bytes
+            .len(),
+        9_000_000
+    );
+}
+
+#[test]
+fn nothing_is_held_for_the_null_device() {
+    let job = "seq 100000; ! ls $RECOUP_STATE_DIR/runs/*/stdout-1";
+    Scratch::new()
+        .shell(&format!(
+            "recoup run --max-attempts 1 -- sh -c '{job}' > /dev/null"
+        ))
+        .exits(0);
+}

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::Result;
 use clap::Args;
-use recoup::store::{Entry, Event, Run, Status};
+use recoup::store::{Event, Run, Status};
 use recoup::text::{local_time, one_line, span};
-use recoup::{StoreError, duration};
+use recoup::{StoreError, duration, wire};
 use serde::Serialize;
 
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, plural, safe};
@@ -60,7 +60,9 @@ impl Runs {
     pub fn execute(self) -> Result<()> {
         let runs = crate::store()?.runs(self.limit.or((!self.json).then_some(USUAL_LIMIT)))?;
         if self.json {
-            return Ok(terminal::print_json(&runs)?);
+            return Ok(terminal::print_json(
+                &runs.iter().map(wire::Run::from).collect::<Vec<_>>(),
+            )?);
         }
         if self.limit.is_none() && runs.len() == USUAL_LIMIT as usize {
             tracing::info!("these are the latest {USUAL_LIMIT}; --limit shows more");
@@ -107,10 +109,10 @@ impl Runs {
 }
 
 #[derive(Serialize)]
-struct Timeline {
+struct Timeline<'a> {
     #[serde(flatten)]
-    run: Option<Run>,
-    events: Vec<Entry>,
+    run: Option<wire::Run<'a>>,
+    events: Vec<wire::Entry<'a>>,
 }
 
 impl Show {
@@ -125,7 +127,10 @@ impl Show {
             return Err(StoreError::NoSuchRun(self.run).into());
         }
         if self.json {
-            return Ok(terminal::print_json(&Timeline { run, events })?);
+            return Ok(terminal::print_json(&Timeline {
+                run: run.as_ref().map(Into::into),
+                events: events.iter().map(Into::into).collect(),
+            })?);
         }
         let mut out = terminal::out();
         if let Some(run) = &run {
@@ -182,7 +187,22 @@ impl Show {
 fn describe(event: &Event) -> String {
     let time = |millis: &u64| span(Duration::from_millis(*millis));
     match event {
-        Event::AttemptStarted { attempt } => format!("attempt {attempt} started"),
+        Event::AttemptStarted {
+            attempt,
+            route: None,
+        } => format!("attempt {attempt} started"),
+        Event::AttemptStarted {
+            attempt,
+            route: Some(route),
+        } => format!("attempt {attempt} started on {route}"),
+        Event::AgentWaits { wait_ms } => {
+            format!("the agent waits {} for its provider", time(wait_ms))
+        }
+        Event::RouteClosed { route, code, until } => {
+            format!("{route} is closed by {code} until {}", local_time(*until))
+        }
+        Event::RouteSwitched { from, to } => format!("going from {from} to {to}"),
+        Event::Woken => "woken".into(),
         Event::StallWarning { idle_ms } => format!("silent for {}", time(idle_ms)),
         Event::AttemptEnded {
             duration_ms, how, ..

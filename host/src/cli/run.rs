@@ -131,6 +131,9 @@ pub struct Beat {
     /// Declare a silent wait of this long, up to 24h
     #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
     wait: Option<Duration>,
+    /// Say that new work has been done, which renews the run's retries and patience
+    #[arg(long)]
+    progress: bool,
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
@@ -183,7 +186,7 @@ impl Run {
             timeout: self.times.timeout,
             deadline: self.times.deadline,
             grace: self.grace.unwrap_or(usual.grace),
-            max_attempts: self.max_attempts.unwrap_or(usual.max_attempts),
+            max_attempts: self.max_attempts,
             artifacts: self.artifact,
             watch: self.watch,
             verify: self.verify,
@@ -191,7 +194,7 @@ impl Run {
             retry_with: self.retry_with,
             notify: self.notify,
             hook_timeout: self.hook_timeout.unwrap_or(usual.hook_timeout),
-            auto_resume: self.auto_resume.unwrap_or(usual.auto_resume),
+            auto_resume: self.auto_resume,
             max_wait: self.max_wait.unwrap_or(usual.max_wait),
             agent: self.agent,
             stream: self.stream,
@@ -223,7 +226,10 @@ impl Resume {
 impl Beat {
     /// A script that beats must also work unsupervised, or after its supervisor has gone.
     pub fn execute(self) -> Result<()> {
-        match runner::beat(self.wait) {
+        match runner::beat(runner::Beat {
+            wait: self.wait.unwrap_or_default(),
+            progress: self.progress,
+        }) {
             Ok(true) => {}
             Ok(false) => tracing::info!("not inside `recoup run`, so there is no watchdog to tell"),
             Err(error) => tracing::warn!("cannot reach the watchdog: {error}"),
@@ -237,9 +243,14 @@ fn supervise(
 ) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        // Under a low limit on processes, a thread that has been let go may not be had again.
+        .thread_keep_alive(Duration::from_secs(u32::MAX.into()))
         .build()?;
-    let cancel = runtime.block_on(async { listen_for_signals() })?;
+    // With a handler, passing a file size limit is a write error and not sudden death.
+    _ = runtime.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)) })?;
+    // Until there is a job to stop, a signal may as well end the process.
     let store = crate::store()?;
+    let cancel = runtime.block_on(async { listen_for_signals() })?;
     let ended = runtime.block_on(start(&store, cancel.clone()));
     // A thread may be stuck writing to a reader that has stopped.
     runtime.shutdown_background();
@@ -251,18 +262,12 @@ fn supervise(
             tracing::error!("{error}");
         }
         // A shell stops its script only if the command itself died of the signal.
-        // SAFETY: restoring a signal's default action and raising it have no preconditions.
-        unsafe {
-            libc::signal(number, libc::SIG_DFL);
-            libc::raise(number);
-        }
+        signal_hook::low_level::emulate_default_handler(number)?;
     }
     Ok(ExitCode::from(ended?.exit_code as u8))
 }
 
 fn listen_for_signals() -> Result<Cancel> {
-    // With a handler, passing a file size limit is a write error and not sudden death.
-    _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     // SAFETY: this only reads the current action into a zeroed struct.
     let under_nohup = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use super::{Assessment, History};
 use crate::offload;
-use crate::store::counts::Tally;
-use crate::store::journal::{Evidence, Record};
 use crate::store::{NodeId, Store, StoreError};
-use crate::types::Decision;
+use crate::types::{Decision, Evidence, Past, Record};
 
 /// Whose failure it is.
 #[derive(Clone, Debug)]
@@ -81,36 +79,41 @@ impl Assessment {
                 max_wait: counted.max_wait,
                 route_has_worked: counted.route_has_worked,
                 did_work: counted.did_work,
-                ..History::new(tally.of(self.code()))
+                ..History::new(0)
             };
             history.seed = counted.seed.unwrap_or(history.seed);
             history.elapsed = counted
                 .elapsed
                 .unwrap_or_else(|| tally.age(self.0.now.timestamp()));
             // The recipe runs outside the transaction, so a slow one holds up no other code.
-            let decision = self.decide_async(history).await;
-            let (writer, Counted { node, key, .. }) = (store.clone(), counted.clone());
-            let assessment = self.clone();
-            let write = move || {
-                let record = assessment.record(decision, history, tally);
-                writer.record(&node, key.as_deref(), record)
+            let past = Past {
+                counts: tally.counts,
+                counts_since_progress: None,
+                history,
             };
+            let record = self.judge(past).await;
+            let (writer, Counted { node, key, .. }) = (store.clone(), counted.clone());
+            let write = move || writer.record(&node, key.as_deref(), record, &[]);
             if let Some(decision) = offload(write).await? {
                 return Ok(decision);
             }
         }
     }
 
-    /// What the journal keeps of a decision.
-    pub(crate) fn record(&self, decision: Decision, history: History, tally: Tally) -> Record {
+    /// Asks the recipe, and gives its decision with all that the journal keeps of it.
+    pub(crate) async fn judge(&self, past: Past) -> Record {
+        let (decision, assessment) = (self.decide_async(past.of(self.code())).await, self.clone());
+        offload(move || assessment.record(decision, past)).await
+    }
+
+    fn record(&self, decision: Decision, past: Past) -> Record {
         let ((failure, message), now) = (self.0.redacted().clone(), &self.0.now);
         let mut evidence = Evidence {
             failure,
             at: now.timestamp(),
             utc_offset: now.offset().seconds(),
             status: self.classification().status,
-            elapsed: history.elapsed,
-            counts: tally.counts,
+            past,
         };
         // Redaction, or an embedder's own classifier, must not make a replay see another failure.
         if self

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 
 use super::{Assessment, History};
 use crate::policy::Policy;
-use crate::store::journal::Record;
 use crate::store::{NodeId, Store, StoreError};
-use crate::types::{Code, Decision};
+use crate::types::{Blame, Code, Decision, Record};
 
 /// A recorded decision beside the one that a candidate policy makes.
 #[derive(Clone, Debug)]
@@ -31,10 +30,12 @@ pub struct Replayed {
 }
 
 impl Replayed {
-    /// Whether the code, the action or the delay differs. Wording does not count.
+    /// Whether the code, the action, the delay or the blame differs. Wording does not count.
     pub fn changed(&self) -> bool {
         let (before, after) = (&self.before, &self.after);
         (&before.code, before.action, before.delay) != (&after.code, after.action, after.delay)
+            // Blame was not recorded at first, and so reads as the job's.
+            || before.blame != after.blame && before.blame != Blame::Job
     }
 }
 
@@ -65,7 +66,9 @@ impl Policy {
                     run.clone_from(&node.run);
                     moved.clear();
                 }
-                if each(self.decide_again(node, record, &mut moved)).is_break() {
+                if record.is_some_and(|record| {
+                    each(self.decide_again(node, record, &mut moved)).is_break()
+                }) {
                     return Ok(());
                 }
             }
@@ -91,7 +94,7 @@ impl Policy {
         classification.excerpt.clone_from(&message);
         let code = classification.code.clone();
 
-        if evidence.counts.is_empty() {
+        if evidence.past.counts.is_empty() {
             moved.remove(&node);
         }
         let shift = moved
@@ -99,22 +102,20 @@ impl Policy {
             .and_then(|codes| codes.get(&code))
             .copied()
             .unwrap_or(0);
-        let attempts = evidence
-            .counts
-            .get(&code)
-            .copied()
-            .unwrap_or(0)
-            .saturating_add_signed(shift);
+        let recorded = evidence.past.of(&code);
+        let history = History {
+            attempts: recorded.attempts.saturating_add_signed(shift),
+            attempts_since_progress: recorded
+                .attempts_since_progress
+                .map(|count| count.saturating_add_signed(shift)),
+            seed: before.seed,
+            ..recorded
+        };
         if code != before.code {
             let codes = moved.entry(node.clone()).or_default();
             *codes.entry(before.code.clone()).or_default() -= 1;
             *codes.entry(code).or_default() += 1;
         }
-        let history = History {
-            elapsed: evidence.elapsed,
-            seed: before.seed,
-            ..History::new(attempts)
-        };
         let after = Assessment::new(
             self.clone(),
             classification,

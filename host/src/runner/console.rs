@@ -30,12 +30,12 @@ impl Console {
 
     pub(super) fn say(&self, message: impl Display) {
         if !self.quiet {
-            self.insist(message);
+            self.warn(message);
         }
     }
 
-    /// Says it even with `--quiet`.
-    pub(super) fn insist(&self, message: impl Display) {
+    /// Prints it even with `--quiet`.
+    pub(super) fn warn(&self, message: impl Display) {
         let start = if self.mid_line.swap(false, Relaxed) {
             "\n"
         } else {

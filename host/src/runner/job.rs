@@ -6,36 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{RunError, cannot};
-use crate::agent::{Profile, Profiles};
+use super::error::{RunError, cannot};
 use crate::dispatcher::Dispatcher;
 use crate::globs::Globs;
+use crate::machine::{Deadline, Limits};
 use crate::plugin::{Sandbox, Workload};
-use crate::policy::Source;
+use crate::policy::{Policy, Source};
 
 const FILE: &str = "job.json";
-
-/// When a run must end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Deadline {
-    /// This long after its start.
-    After(Duration),
-    /// At this time.
-    At(Timestamp),
-}
-
-impl Deadline {
-    pub(super) fn from(self, start: Timestamp) -> Timestamp {
-        match self {
-            Deadline::After(span) => super::plan::later(start, span),
-            Deadline::At(time) => time,
-        }
-    }
-}
 
 /// A command and the flags of `recoup run`, whose documentation describes each field.
 /// Paths are `OsString`s, which can be saved whatever bytes they hold.
@@ -51,7 +31,7 @@ pub struct Job {
     pub timeout: Option<Duration>,
     pub deadline: Option<Deadline>,
     pub grace: Duration,
-    pub max_attempts: u32,
+    pub max_attempts: Option<u32>,
     pub artifacts: Vec<String>,
     pub watch: Vec<String>,
     pub verify: Option<String>,
@@ -59,7 +39,7 @@ pub struct Job {
     pub retry_with: Option<String>,
     pub notify: Option<String>,
     pub hook_timeout: Duration,
-    pub auto_resume: u32,
+    pub auto_resume: Option<u32>,
     pub max_wait: Duration,
     pub agent: Option<String>,
     pub stream: bool,
@@ -71,9 +51,10 @@ pub struct Job {
 /// What a job's flags and policy come to, checked before anything is started or recorded.
 pub(super) struct Prepared {
     pub(super) dispatcher: Dispatcher,
+    /// As it was at the start.
+    pub(super) first_policy: Arc<Policy>,
     pub(super) artifacts: Globs,
     pub(super) watch: Globs,
-    pub(super) profile: Option<std::sync::Arc<Profile>>,
     sandbox: Arc<Sandbox>,
 }
 
@@ -95,7 +76,7 @@ impl Job {
             timeout: None,
             deadline: None,
             grace: Duration::from_secs(10),
-            max_attempts: 25,
+            max_attempts: None,
             artifacts: Vec::new(),
             watch: Vec::new(),
             verify: None,
@@ -103,8 +84,8 @@ impl Job {
             retry_with: None,
             notify: None,
             hook_timeout: Duration::from_secs(600),
-            auto_resume: 3,
-            max_wait: Duration::from_secs(6 * 3600),
+            auto_resume: None,
+            max_wait: crate::History::RUN_MAX_WAIT,
             agent: None,
             stream: false,
             no_stdin: false,
@@ -117,6 +98,16 @@ impl Job {
         Path::new(&self.cwd)
     }
 
+    pub(super) fn limits(&self) -> Limits {
+        Limits {
+            max_attempts: self.max_attempts,
+            max_wait: self.max_wait,
+            auto_resume: self.auto_resume,
+            deadline: self.deadline,
+        }
+    }
+
+    /// `found` is the policy if the job names none. This may have to compile plugins.
     pub(super) fn prepare(&self, found: Source) -> Result<Prepared, RunError> {
         if self.command.is_empty() {
             return Err(RunError::Other("there is no command to run".into()));
@@ -127,12 +118,6 @@ impl Job {
         if let Some(report) = &self.report {
             super::report::check_writable(Path::new(report))?;
         }
-        let profile = match self.agent.as_deref() {
-            None => Profiles::load().for_command(&self.command),
-            Some(name) if name.eq_ignore_ascii_case("none") => Ok(None),
-            Some(name) => Profiles::load().named(name).map(Some),
-        }
-        .map_err(|error| RunError::Other(error.to_string()))?;
         let here = format!("{}/", self.dir().display());
         let artifacts: Vec<&str> = self
             .artifacts
@@ -141,11 +126,12 @@ impl Job {
             .collect();
         let source = self.config.as_ref().map_or(found, Source::file);
         let sandbox = Arc::new(Sandbox::new(Workload::FewCalls));
+        let dispatcher = Dispatcher::with_sandbox(&source, sandbox.clone())?;
         Ok(Prepared {
+            first_policy: dispatcher.policy(),
             artifacts: Globs::inside(&artifacts)?,
             watch: Globs::new(&self.watch)?,
-            dispatcher: Dispatcher::with_sandbox(&source, sandbox.clone())?,
-            profile,
+            dispatcher,
             sandbox,
         })
     }

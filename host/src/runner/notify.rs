@@ -1,4 +1,4 @@
-//! Both ends of systemd's notify protocol, as far as heartbeats go. See sd_notify(3).
+//! Both ends of systemd's notify protocol, as far as heartbeats and status go. See sd_notify(3).
 
 use std::ffi::OsString;
 use std::io;
@@ -8,18 +8,98 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::sys;
+use crate::types::text;
 use crate::watchdog::MAX_DECLARED_WAIT;
 
-/// Tells the run that supervises this process that it is making progress, or that it will be silent
-/// for `wait`. False if no run supervises it.
-pub fn beat(wait: Option<Duration>) -> io::Result<bool> {
-    let Some(name) = std::env::var_os("NOTIFY_SOCKET").filter(|name| !name.is_empty()) else {
-        return Ok(false);
-    };
-    let extension = wait.map(|wait| format!("EXTEND_TIMEOUT_USEC={}\n", wait.as_micros()));
-    let message = format!("WATCHDOG=1\n{}", extension.unwrap_or_default());
-    UnixDatagram::unbound()?.send_to_addr(message.as_bytes(), &sys::socket_address(&name)?)?;
-    Ok(true)
+/// Marks a beat as new work. systemd ignores what it does not know.
+const PROGRESS: &str = "X_RECOUP_PROGRESS";
+
+/// How often a supervisor whose patience is unknown hears from this process.
+const USUAL_INTERVAL: Duration = Duration::from_secs(15);
+
+/// A sign of life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Beat {
+    /// A silence that is to follow.
+    pub wait: Duration,
+    /// New work has been done.
+    pub progress: bool,
+}
+
+/// Sends `beat` to the run that supervises this process. False if none does.
+pub fn beat(beat: Beat) -> io::Result<bool> {
+    Outer::from_env().send(&beat.message())
+}
+
+impl Beat {
+    fn message(self) -> String {
+        let wait = (!self.wait.is_zero())
+            .then(|| format!("EXTEND_TIMEOUT_USEC={}\n", self.wait.as_micros()));
+        let progress = self.progress.then(|| format!("{PROGRESS}=1\n"));
+        format!(
+            "WATCHDOG=1\n{}{}",
+            wait.unwrap_or_default(),
+            progress.unwrap_or_default()
+        )
+    }
+}
+
+/// Whatever supervises this process: another run, systemd, or nothing.
+pub(super) struct Outer {
+    socket: Option<OsString>,
+    /// How often it should hear of activity.
+    pub(super) interval: Option<Duration>,
+}
+
+impl Outer {
+    pub(super) fn from_env() -> Outer {
+        let socket = std::env::var_os("NOTIFY_SOCKET").filter(|name| !name.is_empty());
+        let patience = std::env::var("WATCHDOG_USEC")
+            .ok()
+            .and_then(|micros| micros.parse().ok());
+        let interval = patience.map_or(USUAL_INTERVAL, |micros| Duration::from_micros(micros) / 4);
+        let interval = interval.clamp(Duration::from_millis(10), USUAL_INTERVAL);
+        Outer {
+            interval: socket.as_ref().map(|_| interval),
+            socket,
+        }
+    }
+
+    fn send(&self, message: &str) -> io::Result<bool> {
+        let Some(name) = &self.socket else {
+            return Ok(false);
+        };
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(Duration::from_millis(250)))?;
+        socket
+            .send_to_addr(message.as_bytes(), &sys::streams::socket_address(name)?)
+            .map(|_| true)
+    }
+
+    pub(super) fn beat(&self, beat: Beat) {
+        _ = self.send(&beat.message());
+    }
+
+    /// Says that the run has begun, and what it is doing.
+    pub(super) fn status(&self, status: &str) {
+        _ = self.send(&format!(
+            "READY=1\nSTATUS={}\n",
+            text::one_line(status, 1024)
+        ));
+    }
+
+    /// Vouches for this process while it waits for `work`, which must have a limit of its own.
+    pub(super) async fn during<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            self.beat(Beat::default());
+            if let Ok(done) =
+                tokio::time::timeout(self.interval.unwrap_or(Duration::MAX), &mut work).await
+            {
+                return done;
+            }
+        }
+    }
 }
 
 /// The socket of one attempt.
@@ -37,7 +117,7 @@ impl Listener {
             ..=107 => path.clone().into(),
             _ => OsString::from(format!("@recoup-{}", uuid::Uuid::new_v4())),
         };
-        let socket = UnixDatagram::bind_addr(&sys::socket_address(&name)?)?;
+        let socket = UnixDatagram::bind_addr(&sys::streams::socket_address(&name)?)?;
         socket.set_nonblocking(true)?;
         Ok(Listener {
             socket: socket.try_into()?,
@@ -70,26 +150,28 @@ impl Listener {
         }
     }
 
-    /// The longest wait that the queued messages declare, zero for a plain beat. The descriptor that
-    /// comes with `BARRIER=1` is closed by not being received, which is the answer it asks for.
-    pub(super) fn take(&self) -> Option<Duration> {
-        let (mut message, mut wait) = ([0; 4096], None);
+    /// The queued messages, as one. The descriptor that comes with `BARRIER=1` is closed by not being
+    /// received, which is the answer it asks for.
+    pub(super) fn take(&self) -> Option<Beat> {
+        let (mut message, mut beat) = ([0; 4096], None::<Beat>);
         // More than the kernel queues, and an end to it if the job never stops sending.
         for _ in 0..4096 {
             let Ok(len) = rustix::io::read(&self.socket, &mut message) else {
                 break;
             };
             for line in String::from_utf8_lossy(&message[..len]).lines() {
-                wait = wait.max(match line.split_once('=') {
-                    Some(("WATCHDOG", "1")) => Some(Duration::ZERO),
-                    Some(("EXTEND_TIMEOUT_USEC", micros)) => {
-                        micros.parse().ok().map(Duration::from_micros)
+                match line.split_once('=') {
+                    Some(("WATCHDOG", "1")) => _ = beat.get_or_insert_default(),
+                    Some((PROGRESS, "1")) => beat.get_or_insert_default().progress = true,
+                    Some(("EXTEND_TIMEOUT_USEC", micros)) if let Ok(micros) = micros.parse() => {
+                        let wait = &mut beat.get_or_insert_default().wait;
+                        *wait = Duration::from_micros(micros).clamp(*wait, MAX_DECLARED_WAIT);
                     }
-                    _ => None,
-                });
+                    _ => {}
+                }
             }
         }
-        wait.map(|wait| wait.min(MAX_DECLARED_WAIT))
+        beat
     }
 }
 

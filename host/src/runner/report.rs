@@ -2,14 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{RunError, cannot};
+use super::error::{RunError, cannot};
 use crate::store::{Entry, Event, Progress, Status};
-use crate::types::{Decision, Reconciled};
+use crate::wire::{self, Decision, Reconciled};
 
 /// How a run ended, and each of its attempts.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +21,7 @@ pub struct Report {
     /// Its name.
     pub name: Option<String>,
     /// How it ended.
+    #[serde(serialize_with = "wire::as_text")]
     pub status: Status,
     /// What recoup exits with. For a cancelled run, 128 plus the signal.
     pub exit_code: i32,
@@ -41,6 +43,9 @@ pub struct AttemptReport {
     pub attempt: u32,
     /// When it began.
     pub started: Timestamp,
+    /// The route that it took, if that has a name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
     /// How long it ran. None if its supervisor crashed.
     pub duration_ms: Option<u64>,
     /// Its exit code. None if it was killed.
@@ -69,10 +74,11 @@ impl Report {
         let mut attempts: Vec<AttemptReport> = Vec::new();
         for entry in journal {
             match (entry.event, attempts.last_mut()) {
-                (Event::AttemptStarted { attempt }, _) => {
+                (Event::AttemptStarted { attempt, route }, _) => {
                     attempts.push(AttemptReport {
                         attempt,
                         started: entry.at,
+                        route,
                         ..AttemptReport::default()
                     });
                 }
@@ -87,14 +93,15 @@ impl Report {
                     (last.exit_code, last.duration_ms) = (exit_code, Some(duration_ms));
                 }
                 (Event::Decision { decision, message }, Some(last)) => {
-                    (last.decision, last.message) = (Some(decision), Some(message));
+                    (last.decision, last.message) = (Some((&decision).into()), Some(message));
                 }
                 (
                     Event::SessionRescuedPostKill { answer, .. }
                     | Event::VerdictKept { answer, .. },
                     Some(last),
                 ) => {
-                    (last.post_kill_reconciled, last.reconcile) = (answer.rescued, Some(answer));
+                    (last.post_kill_reconciled, last.reconcile) =
+                        (answer.rescued, Some((&answer).into()));
                 }
                 _ => {}
             }
@@ -121,7 +128,12 @@ impl Report {
                 .write(true)
                 .append(is_own_stream)
                 .truncate(!is_own_stream)
+                .mode(0o600)
                 .open(path)?;
+            // It quotes the job's errors. One that was already there may be someone else's to share.
+            if !is_own_stream && file.metadata()?.is_file() {
+                _ = file.set_permissions(fs::Permissions::from_mode(0o600));
+            }
             file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())
         };
         write().map_err(cannot(format_args!("write the report {}", path.display())))

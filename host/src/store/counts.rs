@@ -6,9 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
-use super::journal::Evidence;
-use super::{Durability, Store, StoreError, time};
-use crate::types::{Code, Decision, millis};
+use super::database::{Durability, Store};
+use super::error::StoreError;
+use super::rows::time;
+use crate::types::{Code, Decision, Evidence, millis};
 
 /// One step of one run. Counts are kept for each.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,9 +73,9 @@ pub(crate) fn tally(db: &Connection, node: &NodeId) -> rusqlite::Result<Tally> {
     let mut tally = Tally::default();
     while let Some(row) = rows.next()? {
         let code = row.get_ref(0)?.as_str()?.parse::<Code>();
-        tally.counts.extend(code.ok().zip(Some(row.get(1)?)));
-        tally.since = tally.since.into_iter().chain([time(row, 2)?]).min();
-        tally.not_before = tally.not_before.max(Some(time(row, 3)?));
+        tally.counts.extend(code.ok().zip(row.get(1).ok()));
+        tally.since = tally.since.into_iter().chain(time(row, 2).ok()).min();
+        tally.not_before = tally.not_before.max(time(row, 3).ok());
     }
     Ok(tally)
 }
@@ -84,12 +85,12 @@ pub(super) fn count(
     node: &NodeId,
     decision: &Decision,
     evidence: &Evidence,
+    now: Timestamp,
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?)
                ON CONFLICT DO UPDATE SET count = excluded.count, not_before = excluded.not_before";
-    let now = Timestamp::now();
     let since = now
-        .checked_sub(evidence.elapsed)
+        .checked_sub(evidence.past.history.elapsed)
         .unwrap_or(Timestamp::UNIX_EPOCH);
     let not_before = now.checked_add(decision.delay).unwrap_or(now);
     db.prepare_cached(sql)?.execute(params![
@@ -104,6 +105,11 @@ pub(super) fn count(
 }
 
 pub(super) fn clear(db: &Connection, node: &NodeId) -> rusqlite::Result<()> {
-    let mut statement = db.prepare_cached("DELETE FROM counts WHERE run = ? AND node = ?")?;
-    statement.execute([&node.run, &node.node]).map(drop)
+    for sql in [
+        "DELETE FROM counts WHERE run = ? AND node = ?",
+        "DELETE FROM nodes WHERE run = ? AND node = ?",
+    ] {
+        db.prepare_cached(sql)?.execute([&node.run, &node.node])?;
+    }
+    Ok(())
 }

@@ -1,110 +1,24 @@
-//! What happened, in order. Everything here has been redacted.
+//! What happened, in order.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use jiff::tz::{Offset, TimeZone};
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use serde::{Deserialize, Serialize};
 
-use super::{Durability, NodeId, Status, Store, StoreError, counts, from_json, time, to_json};
-use crate::types::{Code, Decision, Failure, Reconciled, millis};
+use super::counts::{self, NodeId};
+use super::database::{Durability, Store};
+use super::error::StoreError;
+use super::rows::{from_json, time, to_json, unless_damaged};
+use crate::commit::Report;
+use crate::types::{Decision, Event, Evidence, Record};
 
 /// One line of a run's timeline.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// When it was recorded.
+    /// When it happened.
     pub at: Timestamp,
     /// The node that it concerns.
     pub node: String,
     /// What happened.
-    #[serde(flatten)]
     pub event: Event,
-}
-
-/// Something that happened to a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "the fields' names say what they are")]
-pub enum Event {
-    /// The command is about to be started.
-    AttemptStarted { attempt: u32 },
-    /// The attempt has been silent for too long, and may yet recover.
-    StallWarning { idle_ms: u64 },
-    /// The attempt is over. It has no exit code if it was killed by recoup.
-    AttemptEnded {
-        exit_code: Option<i32>,
-        duration_ms: u64,
-        how: String,
-    },
-    /// A failure was decided.
-    Decision {
-        #[serde(flatten)]
-        decision: Decision,
-        message: String,
-    },
-    /// A killed attempt had finished its work.
-    SessionRescuedPostKill {
-        verdict: Code,
-        #[serde(flatten)]
-        answer: Reconciled,
-    },
-    /// A killed attempt's artifacts did not show that it had finished.
-    VerdictKept {
-        verdict: Code,
-        #[serde(flatten)]
-        answer: Reconciled,
-    },
-    /// `verify` or `compact` ran.
-    Hook { hook: String, ok: bool, how: String },
-    /// The run waits for a usage window.
-    AutoResume { resume_at: Timestamp },
-    /// A person resumed the run.
-    Resumed { after: Status },
-    /// The run stopped.
-    RunEnded {
-        status: Status,
-        exit_code: i32,
-        reason: String,
-    },
-}
-
-impl Event {
-    pub(crate) fn reconciled(verdict: Code, answer: Reconciled) -> Event {
-        match answer.rescued {
-            true => Event::SessionRescuedPostKill { verdict, answer },
-            false => Event::VerdictKept { verdict, answer },
-        }
-    }
-}
-
-/// All that is needed to make a decision again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Evidence {
-    pub(crate) failure: Failure,
-    pub(crate) at: Timestamp,
-    pub(crate) utc_offset: i32,
-    pub(crate) status: Option<u16>,
-    #[serde(rename = "elapsed_ms", with = "millis")]
-    pub(crate) elapsed: Duration,
-    /// The node's counts before this failure.
-    pub(crate) counts: BTreeMap<Code, u32>,
-}
-
-impl Evidence {
-    pub(crate) fn now(&self) -> ZonedDateTime {
-        let offset = Offset::from_seconds(self.utc_offset).unwrap_or(Offset::UTC);
-        self.at.to_zoned_datetime(TimeZone::fixed(offset))
-    }
-}
-
-/// A decision as it is stored.
-#[derive(Clone, Debug)]
-pub(crate) struct Record {
-    pub(crate) decision: Decision,
-    pub(crate) message: String,
-    pub(crate) evidence: Evidence,
 }
 
 impl Store {
@@ -117,41 +31,57 @@ impl Store {
                 event: from_json(row, 2)?,
             })
         };
+        let sound = |row: &Row<'_>| {
+            Ok(unless_damaged(
+                format_args!("an entry in the journal of run {run}"),
+                entry(row),
+            ))
+        };
         let sql = "SELECT at, node, event FROM journal WHERE run = ? ORDER BY id";
-        self.read(|db| db.prepare_cached(sql)?.query_map([run], entry)?.collect())
-    }
-
-    pub(crate) fn note(&self, node: &NodeId, event: &Event) -> Result<(), StoreError> {
-        if !self.is_durable() {
-            return Ok(());
-        }
-        self.write(Durability::Synced, |db| append(db, node, event, None, None))
+        self.read(|db| {
+            db.prepare_cached(sql)?
+                .query_map([run], sound)?
+                .filter_map(Result::transpose)
+                .collect()
+        })
     }
 
     pub(crate) fn decided(&self, node: &NodeId, key: &str) -> Result<Option<Decision>, StoreError> {
         self.read(|db| decided(db, node, key))
     }
 
-    /// Counts and journals a decision. Gives the earlier one if `key` has been used, and none if
-    /// the count has moved on since the decision was made.
+    /// Counts and journals a decision, with what it means for a route. Gives the earlier one if `key`
+    /// has been used, and none if the count has moved on since the decision was made.
     pub(crate) fn record(
         &self,
         node: &NodeId,
         key: Option<&str>,
         record: Record,
+        reports: &[Report],
     ) -> Result<Option<Decision>, StoreError> {
+        let Record {
+            decision,
+            message,
+            evidence,
+        } = record;
         self.write(Durability::Synced, |db| {
             if let Some(earlier) = key.map(|key| decided(db, node, key)).transpose()?.flatten() {
                 return Ok(Some(earlier));
             }
-            if counts::tally(db, node)?.of(&record.decision.code) != record.decision.attempts {
+            if counts::tally(db, node)?.of(&decision.code) != decision.attempts {
                 return Ok(None);
             }
-            match self.is_durable() || key.is_some() {
-                true => record.insert(db, node, key)?,
-                false => counts::count(db, node, &record.decision, &record.evidence)?,
+            let now = Timestamp::now();
+            counts::count(db, node, &decision, &evidence, now)?;
+            if self.is_durable() || key.is_some() {
+                let event = Event::Decision {
+                    decision: decision.clone(),
+                    message,
+                };
+                append(db, node, key, &(now, event, Some(evidence)))?;
             }
-            Ok(Some(record.decision))
+            super::routes::learn(db, reports)?;
+            Ok(Some(decision))
         })
     }
 
@@ -160,7 +90,7 @@ impl Store {
     pub(crate) fn records(
         &self,
         after: (&str, i64),
-    ) -> Result<Vec<(i64, NodeId, Record)>, StoreError> {
+    ) -> Result<Vec<(i64, NodeId, Option<Record>)>, StoreError> {
         let columns =
             "SELECT id, run, node, event, evidence FROM journal WHERE evidence IS NOT NULL";
         // A row-value comparison would rescan a long run from its start for each page.
@@ -168,61 +98,68 @@ impl Store {
             "SELECT * FROM ({columns} AND run = ?1 AND id > ?2 ORDER BY id LIMIT 128) UNION ALL
              SELECT * FROM ({columns} AND run > ?1 ORDER BY run, id LIMIT 128) LIMIT 128"
         );
-        let record = |row: &Row<'_>| {
-            let Event::Decision { decision, message } = from_json(row, 3)? else {
-                return Err(rusqlite::Error::InvalidColumnName("evidence".into()));
-            };
+        let record = |row: &Row<'_>| match from_json(row, 3)? {
+            Event::Decision { decision, message } => Ok(Record {
+                decision,
+                message,
+                evidence: from_json(row, 4)?,
+            }),
+            _ => Err(rusqlite::Error::InvalidColumnName("evidence".into())),
+        };
+        let entry = |row: &Row<'_>| {
             let node = NodeId {
                 run: row.get(1)?,
                 node: row.get(2)?,
             };
-            Ok((
-                row.get(0)?,
-                node,
-                Record {
-                    decision,
-                    message,
-                    evidence: from_json(row, 4)?,
-                },
-            ))
+            let record =
+                unless_damaged(format_args!("a decision of run {}", node.run), record(row));
+            Ok((row.get(0)?, node, record))
         };
-        self.read(|db| db.prepare_cached(&sql)?.query_map(after, record)?.collect())
+        self.read(|db| db.prepare_cached(&sql)?.query_map(after, entry)?.collect())
     }
 }
 
-impl Record {
-    pub(super) fn insert(
-        &self,
-        db: &Connection,
-        node: &NodeId,
-        key: Option<&str>,
-    ) -> rusqlite::Result<()> {
-        counts::count(db, node, &self.decision, &self.evidence)?;
-        let event = Event::Decision {
-            decision: self.decision.clone(),
-            message: self.message.clone(),
-        };
-        append(db, node, &event, key, Some(&self.evidence))
-    }
+type Happened = (Timestamp, Event, Option<Evidence>);
+
+/// Journals `events`, and counts the decisions among them.
+#[cfg(feature = "runner")]
+pub(super) fn append_all(
+    db: &Connection,
+    node: &NodeId,
+    events: &[Happened],
+) -> rusqlite::Result<()> {
+    count_all(db, node, events)?;
+    events
+        .iter()
+        .try_for_each(|happened| append(db, node, None, happened))
+}
+
+pub(super) fn count_all(
+    db: &Connection,
+    node: &NodeId,
+    events: &[Happened],
+) -> rusqlite::Result<()> {
+    events.iter().try_for_each(|happened| match happened {
+        (at, Event::Decision { decision, .. }, Some(evidence)) => {
+            counts::count(db, node, decision, evidence, *at)
+        }
+        _ => Ok(()),
+    })
 }
 
 pub(super) fn append(
     db: &Connection,
     node: &NodeId,
-    event: &Event,
     key: Option<&str>,
-    evidence: Option<&Evidence>,
+    (at, event, evidence): &Happened,
 ) -> rusqlite::Result<()> {
-    let (now, evidence) = (
-        Timestamp::now().as_millisecond(),
-        evidence.map(to_json).transpose()?,
-    );
+    let evidence = evidence.as_ref().map(to_json).transpose()?;
     let mut statement = db.prepare_cached("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
     statement
         .execute(params![
             node.run,
             node.node,
-            now,
+            at.as_millisecond(),
             key,
             to_json(event)?,
             evidence

@@ -2,14 +2,20 @@
 //! cannot disturb its successor.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
-use super::journal::{self, Record};
-use super::{Durability, Event, NodeId, Progress, Run, Status, Store, StoreError, counts, to_json};
+use super::counts::{self, NodeId};
+use super::database::{Durability, Store};
+use super::error::StoreError;
+use super::rows::to_json;
+use super::runs::Run;
+use crate::commit::Commit;
+use crate::types::{Event, Progress, Status};
 
 const TERM: Duration = Duration::from_secs(300);
 pub(crate) const RENEWAL: Duration = Duration::from_secs(60);
@@ -22,25 +28,26 @@ pub(crate) struct Lease {
     store: Store,
     pub(crate) node: NodeId,
     fence: i64,
+    has_ended: AtomicBool,
     _holder: File,
 }
 
 /// What a new run is listed with.
-pub(crate) struct NewRun<'a> {
-    pub(crate) id: &'a str,
-    pub(crate) name: Option<&'a str>,
-    pub(crate) command: &'a str,
-    pub(crate) cwd: &'a str,
+pub(crate) struct NewRun {
+    pub(crate) id: String,
+    pub(crate) name: Option<String>,
+    pub(crate) command: String,
+    pub(crate) cwd: String,
 }
 
-/// What is written along with a run's progress, in one transaction.
-#[derive(Default)]
-pub(crate) struct Change<'a> {
-    pub(crate) events: &'a [Event],
-    pub(crate) record: Option<&'a Record>,
-    pub(crate) afterwards: &'a [Event],
-    pub(crate) fresh_budgets: bool,
-    pub(crate) end: Option<Status>,
+/// A run that this process has taken.
+pub(crate) struct Taken {
+    pub(crate) lease: Lease,
+    pub(crate) progress: Progress,
+    /// Unfinished runs of the same name, which may have left processes behind.
+    pub(crate) rivals: Vec<String>,
+    /// Whether a run of its name has succeeded.
+    pub(crate) has_worked: bool,
 }
 
 /// Milliseconds of awake time since boot: a machine's sleep must not expire a lease.
@@ -49,15 +56,10 @@ fn monotonic(ahead: Duration) -> i64 {
 }
 
 impl Store {
-    /// Lists a run whose directory is ready. Also gives the ids of unfinished runs of the same name,
-    /// which may have left processes behind.
-    pub(crate) fn begin(
-        &self,
-        run: &NewRun<'_>,
-        progress: &Progress,
-    ) -> Result<(Lease, Vec<String>), StoreError> {
-        let lease = self.hold(run.id, 1)?;
-        let others = self.displacing(run.id, run.name, |db| {
+    /// Lists a run whose directory is ready.
+    pub(crate) fn begin(&self, run: &NewRun, progress: &Progress) -> Result<Taken, StoreError> {
+        let lease = self.hold(&run.id, 1)?;
+        let (has_worked, rivals) = self.displacing(&run.id, run.name.as_deref(), |db| {
             let now = Timestamp::now().as_millisecond();
             db.prepare_cached(
                 "INSERT INTO runs VALUES (?, ?, ?, ?, 'running', ?5, ?5, 1, ?, ?, NULL)",
@@ -70,21 +72,25 @@ impl Store {
                 now,
                 monotonic(TERM),
                 to_json(progress)?
-            ])
-            .map(|_| Ok(()))
+            ])?;
+            has_worked(db, run.name.as_deref()).map(Ok)
         })?;
-        Ok((lease, others.1))
+        Ok(Taken {
+            lease,
+            progress: progress.clone(),
+            rivals,
+            has_worked,
+        })
     }
 
-    /// Takes the lease of a run that has stopped, and gives the run as it then stood. `reopen` makes
-    /// its progress ready for the next attempt and says whether the budgets are fresh.
-    pub(crate) fn take_over(
+    /// Takes the lease of a run that has stopped. `reopen` makes its progress ready for the next attempt.
+    pub(crate) fn take_over<T>(
         &self,
         run: &Run,
-        reopen: impl Fn(Status, &mut Progress) -> bool,
-    ) -> Result<(Lease, Progress, Vec<String>), StoreError> {
-        let ((lease, progress), others) = self.displacing(&run.id, run.name.as_deref(), |db| {
-            let Some(mut run) = self.select(db, "WHERE id = ?", [&run.id])?.pop() else {
+        reopen: impl Fn(Status, &mut Progress) -> T,
+    ) -> Result<(Taken, T), StoreError> {
+        let ((taken, reopened), rivals) = self.displacing(&run.id, run.name.as_deref(), |db| {
+            let Some(run) = self.select(db, "WHERE id = ?", [&run.id])?.pop() else {
                 return Ok(Err(StoreError::NoSuchRun(run.id.clone())));
             };
             if run.status.is_success() {
@@ -98,23 +104,36 @@ impl Store {
                 "UPDATE runs SET fence = ? WHERE id = ?",
                 params![lease.fence, run.id],
             )?;
-            let fresh_budgets = reopen(run.status, &mut run.progress);
-            let events = &[Event::Resumed { after: run.status }];
-            lease.apply(
-                db,
-                &run.progress,
-                &Change {
-                    events,
-                    fresh_budgets,
-                    ..Change::default()
-                },
-            )?;
+            let mut progress = Progress {
+                counts: counts::tally(db, &lease.node)?.counts,
+                ..run.progress
+            };
+            let reopened = reopen(run.status, &mut progress);
+            if progress.counts.is_empty() {
+                counts::clear(db, &lease.node)?;
+            }
+            let events = vec![(Timestamp::now(), Event::Resumed { after: run.status }, None)];
+            let commit = Commit {
+                progress,
+                events,
+                ..Commit::default()
+            };
+            lease.apply(db, &commit)?;
             // The fence may have moved once more, just now.
             (run.fence - 1..=run.fence)
                 .for_each(|fence| _ = std::fs::remove_file(self.holder_path(&run.id, fence)));
-            Ok(Ok((lease, run.progress)))
+            let has_worked = has_worked(db, run.name.as_deref())?;
+            Ok(Ok((
+                Taken {
+                    lease,
+                    progress: commit.progress,
+                    rivals: Vec::new(),
+                    has_worked,
+                },
+                reopened,
+            )))
         })?;
-        Ok((lease, progress, others))
+        Ok((Taken { rivals, ..taken }, reopened))
     }
 
     /// Runs `claim` unless this run or another of its name is live, and fences off those whose
@@ -164,6 +183,13 @@ impl Store {
         }
     }
 
+    /// The right to pass on what a run that succeeded left behind, unless another process has it.
+    pub(crate) fn hold_finished(&self, run: &Run) -> Option<File> {
+        File::create(self.holder_path(&run.id, run.fence))
+            .ok()
+            .filter(|file| file.try_lock().is_ok())
+    }
+
     fn hold(&self, id: &str, fence: i64) -> Result<Lease, StoreError> {
         let holder =
             File::create(self.holder_path(id, fence)).and_then(|file| file.lock().map(|()| file));
@@ -172,14 +198,21 @@ impl Store {
             store: self.clone(),
             node: NodeId::new(id, "main"),
             fence,
+            has_ended: false.into(),
             _holder: holder,
         })
     }
 }
 
+fn has_worked(db: &Connection, name: Option<&str>) -> rusqlite::Result<bool> {
+    let sql = "SELECT 1 FROM runs WHERE name = ? AND status IN ('succeeded', 'rescued')";
+    name.map_or(Ok(false), |name| db.prepare_cached(sql)?.exists([name]))
+}
+
 impl Lease {
-    pub(crate) fn dir(&self) -> PathBuf {
-        self.store.run_dir(&self.node.run)
+    /// Whether the run is over, and so is free for another process to resume.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended.load(Relaxed)
     }
 
     pub(crate) fn renew(&self) -> Result<(), StoreError> {
@@ -189,23 +222,11 @@ impl Lease {
         self.held(self.store.write(Durability::Buffered, renew)? == 1)
     }
 
-    pub(crate) fn commit(
-        &self,
-        progress: &Progress,
-        change: &Change<'_>,
-    ) -> Result<(), StoreError> {
-        let rescue = |event: &Event| matches!(event, Event::SessionRescuedPostKill { .. });
-        let decisive = change.record.is_some()
-            || change.events.iter().any(rescue)
-            || change.end.is_some_and(|end| end != Status::Succeeded);
-        let durability = if decisive {
-            Durability::Synced
-        } else {
-            Durability::Buffered
-        };
+    pub(crate) fn commit(&self, commit: &Commit) -> Result<(), StoreError> {
+        self.has_ended.store(commit.end.is_some(), Relaxed);
         self.held(
             self.store
-                .write(durability, |db| self.apply(db, progress, change))?,
+                .write(Durability::of(commit), |db| self.apply(db, commit))?,
         )
     }
 
@@ -214,34 +235,24 @@ impl Lease {
             .ok_or_else(|| StoreError::Fenced(self.node.run.clone()))
     }
 
-    fn apply(
-        &self,
-        db: &Connection,
-        progress: &Progress,
-        change: &Change<'_>,
-    ) -> rusqlite::Result<bool> {
+    fn apply(&self, db: &Connection, commit: &Commit) -> rusqlite::Result<bool> {
         let sql = "UPDATE runs SET status = ?, updated = ?, lease_until = ?, progress = ? WHERE id = ? AND fence = ?";
-        let status = change.end.unwrap_or(Status::Running).to_string();
+        let status = commit.end.unwrap_or(Status::Running).to_string();
         let now = Timestamp::now().as_millisecond();
         let values = params![
             status,
             now,
             monotonic(TERM),
-            to_json(progress)?,
+            to_json(&commit.progress)?,
             self.node.run,
             self.fence
         ];
         if db.prepare_cached(sql)?.execute(values)? == 0 {
             return Ok(false);
         }
-        let append = |event| journal::append(db, &self.node, event, None, None);
-        change.events.iter().try_for_each(append)?;
-        change
-            .record
-            .iter()
-            .try_for_each(|record| record.insert(db, &self.node, None))?;
-        change.afterwards.iter().try_for_each(append)?;
-        if change.fresh_budgets {
+        super::journal::append_all(db, &self.node, &commit.events)?;
+        super::routes::learn(db, &commit.reports)?;
+        if commit.end.is_some_and(Status::is_success) && commit.progress.failures > 0 {
             counts::clear(db, &self.node)?;
         }
         Ok(true)

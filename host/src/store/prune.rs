@@ -7,7 +7,10 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
-use super::{Durability, Status, Store, StoreError, TREES};
+use super::database::{Durability, Store};
+use super::error::StoreError;
+use super::runs::TREES;
+use crate::types::Status;
 use crate::{dirs, sys};
 
 /// Runs forgotten in one transaction, few enough that no live run waits long for the lock.
@@ -21,7 +24,7 @@ pub struct Pruned {
     pub runs: u64,
     /// Their journal entries.
     pub entries: u64,
-    /// Old runs kept because they are paused or crashed.
+    /// Old runs kept because they are paused or crashed, or hold output that was never passed on.
     pub kept_unfinished: u64,
 }
 
@@ -69,24 +72,40 @@ impl Store {
             return Ok(());
         }
         if let Some(run) = self.select(db, "WHERE id = ?", [id])?.pop() {
-            // While a crashed run's processes live, its directory is how they are found.
-            let survives = |tree: &&str| sys::lock_holder(&self.run_dir(id).join(tree)).is_some();
-            if run.status == Status::Running
-                || TREES.iter().any(survives)
-                || run.updated.as_millisecond() > cutoff
+            // A supervisor passes on the output after it has recorded the end, and while a crashed
+            // run's processes live, its directory is how they are found.
+            let dir = self.run_dir(id);
+            let locks = TREES
+                .map(|tree| dir.join(tree))
+                .into_iter()
+                .chain([self.holder_path(id, run.fence)]);
+            let has_files = dir.exists();
+            if run.updated.as_millisecond() > cutoff
+                || has_files && { locks }.any(|lock| sys::is_locked(&lock))
             {
                 return Ok(());
             }
-            if matches!(run.status, Status::Paused | Status::Crashed) && !unfinished {
+            let is_undelivered = has_files && self.held_path(id, run.progress.attempts).exists();
+            if (is_undelivered || matches!(run.status, Status::Paused | Status::Crashed))
+                && !unfinished
+            {
                 pruned.kept_unfinished += 1;
                 return Ok(());
             }
             db.prepare_cached("DELETE FROM runs WHERE id = ?")?
                 .execute([id])?;
-            _ = fs::remove_dir_all(self.run_dir(id));
+            db.prepare_cached("DELETE FROM routes WHERE key > ?1 || '/' AND key < ?1 || '0'")?
+                .execute([id])?;
+            if has_files {
+                _ = fs::remove_dir_all(dir);
+            }
         }
-        db.prepare_cached("DELETE FROM counts WHERE run = ?")?
-            .execute([id])?;
+        for sql in [
+            "DELETE FROM counts WHERE run = ?",
+            "DELETE FROM nodes WHERE run = ?",
+        ] {
+            db.prepare_cached(sql)?.execute([id])?;
+        }
         pruned.entries += db
             .prepare_cached("DELETE FROM journal WHERE run = ?")?
             .execute([id])? as u64;

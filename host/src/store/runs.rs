@@ -1,86 +1,27 @@
 //! The runs that `recoup run` has supervised.
 
-use std::fmt;
-use std::fs::File;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row};
+use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use serde::{Deserialize, Serialize};
 
-use super::{Store, StoreError, from_json, time};
-use crate::types::Decision;
+use super::database::Store;
+use super::error::StoreError;
+use super::format::Stored;
+use super::rows::{from_json, time, unless_damaged};
+use crate::sys;
+use crate::types::{Progress, Status};
 
-/// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    /// In an attempt, or waiting for the next.
-    Running,
-    /// An attempt succeeded.
-    Succeeded,
-    /// An attempt finished its work, hung, and was killed.
-    Rescued,
-    /// It needs a person.
-    Paused,
-    /// The policy gave up.
-    Failed,
-    /// A signal stopped it.
-    Cancelled,
-    /// Its supervisor died.
-    Crashed,
-}
-
-impl Status {
-    /// Whether the work is done.
-    pub fn is_success(self) -> bool {
-        matches!(self, Status::Succeeded | Status::Rescued)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// How far a run has come. This is what a resume carries on from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Attempts started, over all resumes.
-    pub attempts: u32,
-    /// Attempts that failed since the budgets were last fresh.
-    pub failures: u32,
-    /// Usage windows waited for since then.
-    pub auto_resumes: u32,
-    /// When the first attempt on those budgets began.
-    pub since: Option<Timestamp>,
-    /// When the run must end.
-    pub deadline: Option<Timestamp>,
-    /// When the next attempt is due, or when a stopped run is worth resuming.
-    pub resume_at: Option<Timestamp>,
-    /// Whether to compact before the next attempt.
-    pub compact: bool,
-    /// The agent's id for its conversation.
-    pub conversation: Option<String>,
-    /// The latest decision.
-    pub decision: Option<Decision>,
-    /// The error that it was about.
-    pub message: String,
-    /// recoup's exit code, once the run has stopped.
-    pub exit_code: Option<i32>,
-    /// Why it stopped.
-    pub reason: Option<String>,
-}
+/// The files in a run's directory that the keepers of its process trees lock.
+pub(crate) const TREES: [&str; 2] = ["attempt", "hook"];
 
 /// A supervised run.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Run {
     /// Its id.
-    #[serde(rename = "run")]
     pub id: String,
     /// Its `--name`.
     pub name: Option<String>,
@@ -95,12 +36,9 @@ pub struct Run {
     /// When it last changed.
     pub updated: Timestamp,
     /// How far it has come.
-    #[serde(flatten)]
     pub progress: Progress,
     /// Goes up whenever the run changes hands.
-    #[serde(skip)]
     pub(super) fence: i64,
-    #[serde(skip)]
     pub(super) lease_until: i64,
 }
 
@@ -132,27 +70,32 @@ impl Store {
     ) -> rusqlite::Result<Vec<Run>> {
         let read = |row: &Row<'_>| {
             let (id, fence): (String, i64) = (row.get(0)?, row.get(7)?);
-            let stored = Status::deserialize(row.get_ref(4)?.as_str()?.into_deserializer());
+            let stored = Stored::deserialize(row.get_ref(4)?.as_str()?.into_deserializer());
             let status = match stored {
-                Ok(Status::Running) if !self.holder_lives(&id, fence) => Status::Crashed,
-                Ok(status) => status,
+                Ok(Stored(Status::Running)) if !sys::is_locked(&self.holder_path(&id, fence)) => {
+                    Status::Crashed
+                }
+                Ok(Stored(status)) => status,
                 Err(serde::de::value::Error { .. }) => Status::Crashed,
             };
+            let progress =
+                unless_damaged(format_args!("the progress of run {id}"), from_json(row, 9));
             Ok(Run {
                 id,
                 name: row.get(1)?,
                 command: row.get(2)?,
                 cwd: row.get(3)?,
                 status,
-                started: time(row, 5)?,
-                updated: time(row, 6)?,
+                started: time(row, 5).unwrap_or_default(),
+                updated: time(row, 6).unwrap_or_default(),
                 fence,
                 lease_until: row.get(8)?,
-                progress: from_json(row, 9)?,
+                progress: progress.unwrap_or_default(),
             })
         };
         db.prepare_cached(&format!("SELECT * FROM runs {clause}"))?
-            .query_map(parameters, read)?
+            .query_map(parameters, |row| Ok(unless_damaged("a run", read(row))))?
+            .filter_map(Result::transpose)
             .collect()
     }
 
@@ -162,10 +105,8 @@ impl Store {
         self.run_dir(id).join(format!("holder-{fence}"))
     }
 
-    fn holder_lives(&self, id: &str, fence: i64) -> bool {
-        match File::open(self.holder_path(id, fence)) {
-            Ok(file) => file.try_lock_shared().is_err(),
-            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
-        }
+    /// Where an attempt's stdout is held until it has been passed on.
+    pub(crate) fn held_path(&self, id: &str, attempt: u32) -> PathBuf {
+        self.run_dir(id).join(format!("stdout-{attempt}"))
     }
 }

@@ -1,4 +1,4 @@
-//! Opening the database, and its tables.
+//! Opening the database: its tables, and the migrations that make them.
 
 use std::fs::File;
 use std::path::Path;
@@ -7,12 +7,14 @@ use std::time::Duration;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-use super::{StoreError, sql_error, unusable};
+use super::error::{StoreError, sql_error, unusable};
 
-const VERSION: i64 = 1;
+/// Each takes the database from the version that is its place here to the next. A released one is
+/// never edited.
+const MIGRATIONS: [&str; 2] = [RUNS_AND_JOURNAL, NODES_AND_ROUTES];
 
 /// Times are milliseconds since 1970, except `lease_until`, which is on the monotonic clock.
-const TABLES: &str = "
+const RUNS_AND_JOURNAL: &str = "
     CREATE TABLE runs (
         id TEXT NOT NULL UNIQUE,
         name TEXT,
@@ -51,6 +53,23 @@ const TABLES: &str = "
     CREATE UNIQUE INDEX journal_by_key ON journal (run, node, key) WHERE key IS NOT NULL;
 ";
 
+const NODES_AND_ROUTES: &str = "
+    CREATE TABLE nodes (
+        run TEXT NOT NULL,
+        node TEXT NOT NULL,
+        progress TEXT NOT NULL,
+        PRIMARY KEY (run, node)
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE routes (
+        key TEXT PRIMARY KEY,
+        state TEXT NOT NULL
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE salt (bytes BLOB NOT NULL) STRICT;
+    INSERT INTO salt VALUES (randomblob(32));
+";
+
 pub(super) fn open(dir: &Path) -> Result<Connection, StoreError> {
     let (io, sql) = (|error| unusable(dir, error), |error| sql_error(dir, &error));
     let path = dir.join("state.db");
@@ -71,13 +90,15 @@ pub(super) fn open(dir: &Path) -> Result<Connection, StoreError> {
     connection
         .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
         .map_err(sql)?;
-    match connection
+    let found: i64 = connection
         .pragma_query_value(None, "user_version", |row| row.get(0))
-        .map_err(sql)?
+        .map_err(sql)?;
+    match usize::try_from(found)
+        .ok()
+        .filter(|&version| version <= MIGRATIONS.len())
     {
-        0 => create(&connection).map_err(sql)?,
-        VERSION => {}
-        found => {
+        Some(version) => migrate(&connection, version).map_err(sql)?,
+        None => {
             return Err(StoreError::NewerSchema {
                 dir: dir.to_owned(),
                 found,
@@ -91,13 +112,19 @@ pub(super) fn open(dir: &Path) -> Result<Connection, StoreError> {
 }
 
 pub(super) fn in_memory() -> Connection {
-    let connection = Connection::open_in_memory().and_then(|new| create(&new).map(|()| new));
+    let connection = Connection::open_in_memory().and_then(|new| migrate(&new, 0).map(|()| new));
     connection.expect("an empty database fits in memory")
 }
 
-fn create(connection: &Connection) -> rusqlite::Result<()> {
-    connection.execute_batch(&format!(
-        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-         BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"
-    ))
+/// All steps and the new version go in one transaction, so a kill leaves the old database whole.
+fn migrate(connection: &Connection, version: usize) -> rusqlite::Result<()> {
+    if version == 0 {
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
+    }
+    match (MIGRATIONS[version..].concat(), MIGRATIONS.len()) {
+        (steps, _) if steps.is_empty() => Ok(()),
+        (steps, latest) => connection.execute_batch(&format!(
+            "BEGIN IMMEDIATE; {steps} PRAGMA user_version = {latest}; COMMIT"
+        )),
+    }
 }

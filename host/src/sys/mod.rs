@@ -2,42 +2,30 @@
 
 #[cfg(feature = "runner")]
 mod keeper;
+mod locks;
 #[cfg(feature = "runner")]
 mod processes;
 #[cfg(feature = "runner")]
-mod streams;
+mod slot;
+#[cfg(feature = "runner")]
+pub(crate) mod streams;
+#[cfg(feature = "runner")]
+mod survivors;
 #[cfg(feature = "runner")]
 mod tree;
 
-use std::os::fd::AsRawFd;
-use std::path::Path;
-use std::time::Duration;
-
-use rustix::time::{ClockId, clock_gettime};
-
+pub(crate) use self::locks::is_locked;
 #[cfg(feature = "runner")]
-pub(crate) use self::streams::{enlarge_pipe, file_in_memory, send_file, socket_address};
-#[cfg(feature = "runner")]
-pub(crate) use self::tree::{Liveness, Slot, Tree};
+pub(crate) use self::{
+    processes::{FileId, Process},
+    slot::Slot,
+    tree::{Orders, Setup, Tree},
+};
 
 /// Awake time since boot, the same for every process.
-pub(crate) fn awake_clock() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
-}
-
-fn whole_file_lock() -> libc::flock {
-    // SAFETY: the struct is plain integers, and zero means from the start to the end.
-    let zeroed: libc::flock = unsafe { std::mem::zeroed() };
-    libc::flock {
-        l_type: libc::F_WRLCK as _,
-        ..zeroed
-    }
-}
-
-/// The id of the process that has the file locked, which is zero if it is in another namespace.
-pub(crate) fn lock_holder(path: &Path) -> Option<i32> {
-    let (file, mut lock) = (std::fs::File::open(path).ok()?, whole_file_lock());
-    // SAFETY: the descriptor is open, and the command takes this struct.
-    let asked = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &mut lock) };
-    (asked == 0 && i32::from(lock.l_type) != libc::F_UNLCK).then_some(lock.l_pid)
+#[cfg(feature = "runner")]
+pub(crate) fn awake_clock() -> std::time::Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::Monotonic)
+        .try_into()
+        .unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, millis};
+use super::Code;
 
 /// What to do about a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct Action {
 }
 
 /// What to do about one failure, and how that came about.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Decision {
     /// The kind of failure.
@@ -104,16 +104,12 @@ pub struct Decision {
     /// The classifier's rule that matched.
     pub rule: Arc<str>,
     /// How long the failure said to wait, if it did.
-    #[serde(rename = "retry_after_ms", with = "millis::optional", default)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Duration>,
     /// What to do.
     pub action: ActionKind,
     /// What the failure is the fault of.
-    #[serde(default)]
     pub blame: Blame,
     /// The wait before a retry. Zero for a pause or a failure.
-    #[serde(rename = "delay_ms", with = "millis")]
     pub delay: Duration,
     /// How many more retries would follow this one.
     pub attempts_left: u32,
@@ -128,6 +124,5 @@ pub struct Decision {
     /// The seed of the recipe's randomness. The same seed repeats the decision.
     pub seed: u64,
     /// What went wrong in the plugin, when that is why the action is a pause.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
 }

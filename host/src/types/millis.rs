@@ -15,6 +15,11 @@ pub(crate) fn between(from: jiff::Timestamp, to: jiff::Timestamp) -> Duration {
     to.duration_since(from).try_into().unwrap_or_default()
 }
 
+/// `span` after `time`, or at most a time that is never and is still a date in every zone.
+pub(crate) fn later(time: jiff::Timestamp, span: Duration) -> jiff::Timestamp {
+    time + span.min(Duration::from_secs(100 * 365 * 86_400))
+}
+
 pub(crate) fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
     of(*duration).serialize(to)
 }

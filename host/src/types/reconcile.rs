@@ -1,7 +1,5 @@
 //! What reconcilers are given and what comes of it.
 
-use serde::{Deserialize, Serialize};
-
 use super::text;
 
 /// A declared file whose content an attempt changed.
@@ -25,15 +23,13 @@ pub enum Outcome {
 }
 
 /// Whether a verdict was overturned, and why.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reconciled {
     /// The work was finished, so the attempt counts as a success.
-    #[serde(rename = "post_kill_reconciled")]
     pub rescued: bool,
     /// A file says that the work is unfinished, or is in doubt, so no other evidence may make the
     /// attempt a success. False after a rescue, and where there was nothing to judge.
-    #[serde(skip)]
     pub objects: bool,
     /// One line for the operator.
     pub reason: String,
@@ -42,7 +38,6 @@ pub struct Reconciled {
     /// Its SHA-256.
     pub digest: Option<String>,
     /// What went wrong in it, when that is why the verdict stands.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
 }
 

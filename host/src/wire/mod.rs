@@ -4,7 +4,11 @@
 mod answers;
 mod reports;
 mod request;
+mod runs;
 
 pub use self::answers::{Classified, Decision, Reconciled};
 pub use self::reports::{Replayed, Schedule};
 pub use self::request::Request;
+#[cfg(feature = "runner")]
+pub(crate) use self::runs::as_text;
+pub use self::runs::{Entry, Run};

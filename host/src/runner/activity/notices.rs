@@ -1,4 +1,4 @@
-//! Tells output that is progress from output that only says "trying again".
+//! Tells output that is activity from output that only says "trying again".
 
 use regex::Regex;
 
@@ -9,7 +9,7 @@ const LONGEST: usize = 4096;
 
 /// Follows one stream.
 #[derive(Clone, Default)]
-pub(super) struct Notices {
+pub(in crate::runner) struct Notices {
     patterns: Vec<Regex>,
     unfinished: Vec<u8>,
     unjudged: bool,
@@ -19,15 +19,15 @@ pub(super) struct Notices {
 
 impl Notices {
     /// Also discounts the lines that match `patterns`.
-    pub(super) fn new(patterns: Vec<Regex>) -> Notices {
+    pub(in crate::runner) fn new(patterns: Vec<Regex>) -> Notices {
         Notices {
             patterns,
             ..Notices::default()
         }
     }
 
-    /// Whether `chunk` shows progress. One line of progress settles it, so bulk output costs little.
-    pub(super) fn is_progress(&mut self, chunk: &[u8]) -> bool {
+    /// Whether `chunk` shows activity. One line of activity settles it, so bulk output costs little.
+    pub(in crate::runner) fn is_activity(&mut self, chunk: &[u8]) -> bool {
         let ends_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
         let (whole, rest) =
             chunk.split_at(memchr::memrchr2(b'\n', b'\r', chunk).map_or(0, |at| at + 1));
@@ -49,9 +49,9 @@ impl Notices {
         progress || self.unfinished.len() > LONGEST
     }
 
-    /// Whether a line that is still being written shows progress, such as a row of dots. It is asked
+    /// Whether a line that is still being written shows activity, such as a row of dots. It is asked
     /// later than it arrives, because a notice is often written in pieces.
-    pub(super) fn unfinished_is_progress(&mut self) -> bool {
+    pub(in crate::runner) fn unfinished_is_activity(&mut self) -> bool {
         std::mem::take(&mut self.unjudged) && !self.is_notice(&self.unfinished)
     }
 
@@ -80,8 +80,8 @@ mod tests {
         let chunks = text
             .as_bytes()
             .chunks(size)
-            .filter(|chunk| notices.is_progress(chunk));
-        chunks.count() > 0 || notices.unfinished_is_progress()
+            .filter(|chunk| notices.is_activity(chunk));
+        chunks.count() > 0 || notices.unfinished_is_activity()
     }
 
     proptest! {

@@ -1,60 +1,13 @@
-//! The signs of life that have to be sampled: files and processor time.
+//! Bounded grace for a tree that is silent but keeps a tenth of a core busy.
 
 use std::collections::VecDeque;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-use super::output;
-use crate::files::Stamp;
-use crate::globs::Globs;
 
 /// Timeouts that a silent but busy tree gets in all.
 const BUSY_TIMEOUTS: u32 = 6;
 
-pub(super) struct Files {
-    dir: PathBuf,
-    globs: Globs,
-    /// recoup's own writing is not the job's progress, even where a pattern covers it.
-    own_streams: [Option<(u64, u64)>; 2],
-
-    sum: u64,
-}
-
-impl Files {
-    pub(super) fn new(dir: &Path, globs: Globs) -> Files {
-        let own_streams = if globs.is_empty() {
-            [None; 2]
-        } else {
-            output::own_streams()
-        };
-        let mut files = Files {
-            dir: dir.canonicalize().unwrap_or_else(|_| dir.to_owned()),
-            globs,
-            own_streams,
-
-            sum: 0,
-        };
-        files.changed();
-        files
-    }
-
-    /// Whether any has been written, touched, added or removed since the last call.
-    pub(super) fn changed(&mut self) -> bool {
-        let stamps = self
-            .globs
-            .find(&self.dir)
-            .filter_map(|name| Stamp::at(&self.dir.join(name)));
-        let theirs = stamps.filter(|stamp| !self.own_streams.contains(&Some(stamp.identity())));
-        let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        let sum = theirs.fold(0u64, |sum, stamp| sum.wrapping_add(hasher.hash_one(stamp)));
-        std::mem::replace(&mut self.sum, sum) != sum
-    }
-}
-
-/// Bounded grace for a tree that is silent but keeps a tenth of a core busy.
 #[derive(Default)]
-pub(super) struct Busy {
+pub(in crate::runner) struct Busy {
     /// Awake time, and the processor time used by then.
     samples: VecDeque<(Duration, Duration)>,
     /// The last activity, if it was only such grace, and how many timeouts have been given.
@@ -62,7 +15,7 @@ pub(super) struct Busy {
 }
 
 impl Busy {
-    pub(super) fn sample(&mut self, now: Duration, cpu: Duration, stall: Duration) {
+    pub(in crate::runner) fn sample(&mut self, now: Duration, cpu: Duration, stall: Duration) {
         if self.samples.is_empty() {
             self.samples.push_back(Default::default());
         }
@@ -77,7 +30,7 @@ impl Busy {
     }
 
     /// Whether a turn that has been silent since `last_activity` gets another timeout from `now`.
-    pub(super) fn grant(&mut self, last_activity: Duration, now: Duration) -> bool {
+    pub(in crate::runner) fn grant(&mut self, last_activity: Duration, now: Duration) -> bool {
         let given = self
             .granted
             .filter(|&(at, _)| at == last_activity)

@@ -1,0 +1,195 @@
+//! What passes between the machine and its drivers.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::commit::Commit;
+use crate::routes::{Admission, Request};
+use crate::types::{Code, Event, Failure, Past, Reconciled, Record, Status};
+
+/// Stands for the signal when a run is cancelled by an order. It then ends as after Ctrl-C.
+pub(crate) const BY_COMMAND: i32 = 0;
+
+/// The machine's answer to an input.
+#[derive(Debug)]
+pub(crate) struct Step {
+    /// It must be on disk before the effect begins, unless that only concerns a running attempt.
+    pub(crate) commit: Option<Commit>,
+    pub(crate) effect: Effect,
+}
+
+/// What a driver does next. Each names the input that answers it; [`Input::Cancelled`] and
+/// [`Input::Broke`] can answer any during which no attempt runs.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    /// Until this time, or a change to one of these routes: [`Input::Woke`].
+    Sleep {
+        until: Timestamp,
+        routes: Vec<String>,
+    },
+    /// [`Input::Admitted`].
+    Admit(Request),
+    /// [`Input::Compacted`].
+    Compact,
+    /// Start an attempt and watch it: [`Input::Saw`] or [`Input::Ended`].
+    Start,
+    /// Go on watching it.
+    Watch,
+    /// Stop it, with this as its failure: [`Input::Ended`].
+    Stop(Box<Failure>),
+    /// Find out whether the attempt that a crash interrupted had finished: [`Input::Recovered`].
+    Recover,
+    /// [`Input::Verified`].
+    Verify {
+        rescued: bool,
+    },
+    /// Classify the failure and ask its recipe: [`Input::Decided`].
+    Decide(Box<Failure>, Past),
+    Finish(End),
+}
+
+impl Effect {
+    /// Whether an attempt is running, whose watchdog must not wait for the disk.
+    pub(crate) fn is_during_attempt(&self) -> bool {
+        matches!(self, Effect::Watch | Effect::Stop(_))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Input {
+    Begun,
+    Woke {
+        by_a_person: bool,
+    },
+    Admitted(Admission),
+    /// None if there is no way to compact.
+    Compacted(Option<Hooked>),
+    Saw(Vec<Sign>),
+    Ended(Box<Attempted>),
+    Recovered(Recovered),
+    Verified(Hooked, Option<Box<Failed>>),
+    Decided(Box<Record>),
+    /// The run cannot go on, whatever the policy says.
+    Blocked(Obstacle),
+    /// By this signal.
+    Cancelled(i32),
+    /// recoup's own error.
+    Broke(String),
+}
+
+/// Something seen of a running attempt.
+#[derive(Debug)]
+pub(crate) enum Sign {
+    /// The conversation that it is in, if that is known.
+    Conversation(Option<String>),
+    /// New work.
+    Progress,
+    /// The provider has answered.
+    Answer,
+    /// It has gone unrefused for its route's benefit of the doubt.
+    NoRefusal,
+    /// The provider refuses, and the agent means to try again after this wait. Repeated while that lasts.
+    Refusal(Box<Failure>, Duration),
+    Note(Event),
+}
+
+#[derive(Debug)]
+pub(crate) struct Attempted {
+    /// What was seen last.
+    pub(crate) signs: Vec<Sign>,
+    /// None if it was killed.
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) took: Duration,
+    pub(crate) how: String,
+    /// The verdict that reconcilers were asked about, and their answer.
+    pub(crate) reconciled: Option<(Code, Reconciled)>,
+    pub(crate) outcome: Outcome,
+}
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    Succeeded,
+    /// It stands unless the reconcilers overturned it.
+    Failed(Failed),
+    Blocked(Obstacle),
+    Cancelled(i32),
+    Broke(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Failed {
+    pub(crate) failure: Failure,
+    /// What recoup exits with if it gives up.
+    pub(crate) exit_code: i32,
+    /// False only if the provider refused it before the model answered.
+    pub(crate) did_work: bool,
+    /// What an agent should be told if it tries again.
+    pub(crate) advice: Option<String>,
+    pub(crate) obstacle: Option<Obstacle>,
+}
+
+impl Failed {
+    pub(crate) fn new(failure: Failure, exit_code: i32) -> Failed {
+        Failed {
+            failure,
+            exit_code,
+            did_work: true,
+            advice: None,
+            obstacle: None,
+        }
+    }
+}
+
+/// Why there can be no further attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    /// A person has to act first. This holds even if the policy would have given up.
+    NeedsPerson(String),
+    /// A retry would not get the same input, or would spoil the output.
+    NotRepeatable(String),
+    StdoutClosed,
+}
+
+#[derive(Debug)]
+pub(crate) enum Recovered {
+    /// Nothing shows that it had finished.
+    Nothing,
+    Reconciled(Code, Reconciled),
+    /// It had ended well, and its output is at hand.
+    Finished,
+}
+
+/// How a hook went.
+#[derive(Debug)]
+pub(crate) struct Hooked {
+    /// None if it succeeded.
+    pub(crate) complaint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct End {
+    pub(crate) status: Status,
+    pub(crate) exit_code: i32,
+    pub(crate) reason: String,
+    /// The policy would have gone on, but a limit of the run's own was reached.
+    pub(crate) is_exhausted: bool,
+}
+
+impl End {
+    pub(super) fn new(status: Status, exit_code: i32, reason: impl Into<String>) -> End {
+        End {
+            status,
+            exit_code,
+            reason: reason.into(),
+            is_exhausted: false,
+        }
+    }
+
+    pub(super) fn exhausted(self) -> End {
+        End {
+            is_exhausted: true,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! During an attempt, and at its end.
+
+use std::time::Duration;
+
+use super::Machine;
+use crate::machine::protocol::{Attempted, Effect, End, Failed, Hooked, Outcome, Recovered, Sign};
+use crate::routes::{MOVE_ON, News};
+use crate::types::millis::{self, between, later};
+use crate::types::{Code, Event, Failure, Reconciled, Stage, Status};
+
+/// How long an agent that is refused again and again keeps other runs from trying.
+const LONGEST_TURN: Duration = Duration::from_secs(300);
+
+impl Machine {
+    /// Gives the failure with which the attempt is to be stopped, if it is.
+    pub(super) fn saw(&mut self, signs: Vec<Sign>) -> Option<Box<Failure>> {
+        self.commits = true;
+        let mut stop = None;
+        for sign in signs {
+            match sign {
+                Sign::Conversation(id) => {
+                    self.progress.conversation = id;
+                    self.progress.afresh = false;
+                }
+                Sign::Progress => {
+                    self.progress.progressed = Some(self.now);
+                    self.progress.counts_since_progress = Some(Default::default());
+                    self.progress.outage.clear();
+                    self.progress.routing.has_followed = false;
+                    self.served(true);
+                }
+                Sign::Answer => self.served(true),
+                Sign::NoRefusal if self.flight.is_first => self.served(false),
+                Sign::NoRefusal => {}
+                Sign::Refusal(failure, wait) => {
+                    stop = self.refused(wait).then_some(failure).or(stop)
+                }
+                Sign::Note(event) => self.note(event),
+            }
+        }
+        stop
+    }
+
+    pub(super) fn served(&mut self, worked: bool) {
+        if !self.flight.is_served {
+            let news = News::Served {
+                started: self.flight.started,
+                worked,
+            };
+            self.report(self.progress.routing.current, news);
+        }
+        self.progress.routing.has_worked |= worked;
+        (self.flight.is_served, self.flight.is_first) = (worked, false);
+        self.flight.refused_since = self.flight.refused_since.filter(|_| !worked);
+    }
+
+    /// Whether to leave the agent's own retries for another route.
+    fn refused(&mut self, wait: Duration) -> bool {
+        self.flight.is_served = false;
+        let since = *self.flight.refused_since.get_or_insert(self.now);
+        let is_first =
+            self.flight.is_first && between(self.flight.started, self.now) < LONGEST_TURN;
+        if let Some(until) = self
+            .route()
+            .filter(|_| is_first)
+            .map(|route| later(self.now, route.term()))
+        {
+            self.report(self.progress.routing.current, News::StillFirst(until));
+        }
+        let routing = &self.progress.routing;
+        let is_free = |choice: &crate::routes::Choice| {
+            choice.index != routing.current
+                && choice
+                    .hold
+                    .is_none_or(|hold| hold.until <= later(self.now, wait))
+        };
+        between(since, later(self.now, wait)) > MOVE_ON && self.choices().iter().any(is_free)
+    }
+
+    pub(super) fn ended(&mut self, attempted: Attempted) -> Effect {
+        let Attempted {
+            signs,
+            exit_code,
+            took,
+            how,
+            reconciled,
+            outcome,
+        } = attempted;
+        self.saw(signs);
+        // The end is written together with what follows from it, or a crash between the two would
+        // leave a failure that was never counted.
+        self.commits = false;
+        self.note(Event::AttemptEnded {
+            exit_code,
+            duration_ms: millis::of(took),
+            how: how.clone(),
+        });
+        let rescue = reconciled.and_then(|(verdict, answer)| self.reconciled(verdict, answer));
+        match (outcome, rescue) {
+            (Outcome::Succeeded, _) => self.finished(false, how),
+            (Outcome::Failed(_), Some(reason)) => self.finished(true, reason),
+            (Outcome::Failed(failed), None) => self.failed(failed),
+            (Outcome::Blocked(obstacle), _) => self.blocked(obstacle, 1),
+            (Outcome::Cancelled(signal), _) => self.cancelled(signal),
+            (Outcome::Broke(error), _) => self.broke(error),
+        }
+    }
+
+    pub(super) fn recovered(&mut self, recovered: Recovered) -> Effect {
+        match (recovered, self.progress.stage) {
+            (Recovered::Finished, Stage::Verify { rescued }) => {
+                let reason = self
+                    .progress
+                    .reason
+                    .take()
+                    .unwrap_or_else(|| "it had finished before the crash".into());
+                self.finished(rescued, reason)
+            }
+            (Recovered::Reconciled(verdict, answer), _) => match self.reconciled(verdict, answer) {
+                Some(reason) => self.finished(true, reason),
+                None => self.carry_on(),
+            },
+            (Recovered::Finished | Recovered::Nothing, _) => self.carry_on(),
+        }
+    }
+
+    /// Gives the reason for a rescue.
+    fn reconciled(&mut self, verdict: Code, answer: Reconciled) -> Option<String> {
+        let reason = answer.rescued.then(|| answer.reason.clone());
+        self.note(Event::reconciled(verdict, answer));
+        reason
+    }
+
+    fn finished(&mut self, rescued: bool, reason: String) -> Effect {
+        (self.progress.stage, self.progress.reason) = (Stage::Verify { rescued }, Some(reason));
+        if !self.plan.verifies {
+            return self.succeeded();
+        }
+        self.commits = true;
+        Effect::Verify { rescued }
+    }
+
+    pub(super) fn verified(&mut self, hooked: Hooked, failed: Option<Box<Failed>>) -> Effect {
+        self.note_hook("verify", hooked);
+        match failed {
+            Some(failed) => self.failed(*failed),
+            None => self.succeeded(),
+        }
+    }
+
+    fn succeeded(&mut self) -> Effect {
+        // A success that a resume only found out about says nothing of the route as it is now.
+        if self.flight.started != Default::default() {
+            self.flight.is_served = false;
+            self.served(true);
+        }
+        let status = match self.progress.stage {
+            Stage::Verify { rescued: true } => Status::Rescued,
+            Stage::Verify { rescued: false } | Stage::Between | Stage::Attempt => Status::Succeeded,
+        };
+        let reason = self.progress.reason.take().unwrap_or_default();
+        self.finish(End::new(status, 0, reason))
+    }
+}

@@ -1,0 +1,222 @@
+//! From a failure to what follows it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Machine;
+use crate::machine::plan::EXIT_PAUSED;
+use crate::machine::protocol::{Effect, End, Failed, Obstacle};
+use crate::routes::{Closure, News};
+use crate::types::millis::{between, later};
+use crate::types::{
+    ActionKind, Blame, Code, Decision, Event, History, Hold, Past, Progress, Record, Stage, Status,
+};
+
+/// An attempt that ran for longer than this was at work, and not just failing slowly.
+const LONG_WORK: Duration = Duration::from_secs(15 * 60);
+
+impl Machine {
+    pub(super) fn failed(&mut self, mut failed: Failed) -> Effect {
+        self.progress.reason = None;
+        self.discount_long_work(failed.did_work);
+        let progress = &self.progress;
+        let since = |time: Option<_>| time.map(|time| between(time, self.now));
+        // Runs that take turns at a closed route follow one schedule, and not each its own quick retries.
+        let counts_since_progress = self.counts_since_progress();
+        let own = progress
+            .outage
+            .first()
+            .and_then(|code| counts_since_progress.get(code))
+            .copied()
+            .unwrap_or(0);
+        let is_shared =
+            !failed.did_work && !self.plan.limits.max_wait.is_zero() && self.flight.tries > own;
+        let history = History {
+            attempts_since_progress: is_shared.then_some(self.flight.tries),
+            elapsed: since(progress.since).unwrap_or_default(),
+            since_progress: since(progress.progressed),
+            max_wait: self.plan.limits.max_wait,
+            route_has_worked: progress.routing.has_worked || self.plan.has_worked,
+            did_work: failed.did_work,
+            ..History::default()
+        };
+        let past = Past {
+            counts: progress.counts.clone(),
+            counts_since_progress: Some(counts_since_progress),
+            history,
+        };
+        let failure = std::mem::take(&mut failed.failure);
+        self.failed = Some(failed);
+        Effect::Decide(failure.into(), past)
+    }
+
+    /// A job that cannot show progress, and has run well for hours, has not been waiting all that time.
+    fn discount_long_work(&mut self, did_work: bool) {
+        let base = self
+            .progress
+            .progressed
+            .or(self.progress.since)
+            .unwrap_or(self.now);
+        let worked = between(
+            self.flight.started.max(base),
+            self.flight.refused_since.unwrap_or(self.now),
+        );
+        if did_work && worked > LONG_WORK && self.flight.started != Default::default() {
+            self.progress.progressed = Some(later(base, worked));
+        }
+    }
+
+    /// One outage shows as throttles, server errors and cut connections by turns. A patient run counts
+    /// them together, or it would spend its starts on the quick retries of each.
+    fn counts_since_progress(&self) -> BTreeMap<Code, u32> {
+        let Progress {
+            counts,
+            counts_since_progress,
+            outage,
+            ..
+        } = &self.progress;
+        let mut counts = counts_since_progress.as_ref().unwrap_or(counts).clone();
+        if !self.plan.limits.max_wait.is_zero() {
+            let together = outage.iter().filter_map(|code| counts.get(code)).sum();
+            counts.extend(outage.iter().map(|code| (code.clone(), together)));
+        }
+        counts
+    }
+
+    pub(super) fn decided(
+        &mut self,
+        Record {
+            decision,
+            message,
+            evidence,
+        }: Record,
+    ) -> Effect {
+        let failed = self.failed.take().expect("only a failure is decided");
+        self.count(&decision, &message, &failed);
+        let event = Event::Decision {
+            decision: decision.clone(),
+            message,
+        };
+        self.unwritten
+            .events
+            .push((self.now, event, Some(evidence)));
+        self.commits = true;
+
+        let stop = self.act_on(&decision, failed.exit_code);
+        match (failed.obstacle, stop) {
+            (Some(Obstacle::NotRepeatable(_)) | None, Some(end)) => self.finish(end),
+            (Some(obstacle), _) => self.blocked(obstacle, failed.exit_code),
+            (None, None) => match self.plan.limits.attempts_used_up(&self.progress) {
+                Some(reason) => {
+                    self.progress.resume_at =
+                        decision.retry_after.map(|wait| later(self.now, wait));
+                    self.finish(End::new(Status::Failed, failed.exit_code, reason).exhausted())
+                }
+                None => self.carry_on(),
+            },
+        }
+    }
+
+    fn count(&mut self, decision: &Decision, message: &str, failed: &Failed) {
+        let progress = &mut self.progress;
+        progress.stage = Stage::Between;
+        progress.failures = progress.failures.saturating_add(1);
+        progress.refusals += u32::from(!failed.did_work && decision.blame == Blame::Route);
+        progress
+            .counts
+            .insert(decision.code.clone(), decision.attempts.saturating_add(1));
+        if let Some(counts) = &mut progress.counts_since_progress {
+            *counts.entry(decision.code.clone()).or_default() += 1;
+        }
+        progress
+            .outage
+            .extend((decision.blame == Blame::Route).then(|| decision.code.clone()));
+        (progress.decision, progress.message) = (Some(decision.clone()), message.to_owned());
+        // An attempt that was refused at the door has not heard what it was to be told.
+        if failed.did_work || failed.advice.is_some() {
+            progress.advice.clone_from(&failed.advice);
+        }
+    }
+
+    /// Prepares the next attempt as the decision says, or gives the run's end.
+    fn act_on(&mut self, decision: &Decision, exit_code: i32) -> Option<End> {
+        let failed = || End::new(Status::Failed, exit_code, &decision.reason);
+        self.progress.compact = decision.action == ActionKind::CompactAndRetry;
+        let mut end = match decision.action {
+            ActionKind::RetrySameNode | ActionKind::CompactAndRetry => None,
+            ActionKind::PauseForHuman => {
+                Some(End::new(Status::Paused, EXIT_PAUSED, &decision.reason))
+            }
+            ActionKind::FailTerminal => Some(failed()),
+        };
+        if end.is_none() && decision.code == Code::USAGE_LIMIT_BLOCKED {
+            match self
+                .plan
+                .limits
+                .auto_resume
+                .filter(|&most| self.progress.auto_resumes >= most)
+            {
+                Some(most) => {
+                    let reason =
+                        format!("--auto-resume ({most}) is used up; resume after the usage window");
+                    end = Some(End { reason, ..failed() }.exhausted());
+                }
+                None => self.progress.auto_resumes += 1,
+            }
+        }
+        let wait = if end.is_none() {
+            Some(decision.delay)
+        } else {
+            decision.retry_after
+        };
+        self.progress.resume_at = wait.map(|wait| later(self.now, wait));
+        match decision.blame {
+            Blame::Route if !self.plan.routes.is_empty() => return self.blame_route(decision, end),
+            Blame::Route => {}
+            Blame::Job => self.served(false),
+            Blame::Conversation => {
+                self.served(false);
+                (self.progress.afresh, self.progress.compact) = (true, false);
+            }
+        }
+        end
+    }
+
+    /// A wait closes the route for every run, as does a stop with a time to come back. Any other stop
+    /// closes it for this run alone. Neither ends a run that has another route.
+    fn blame_route(&mut self, decision: &Decision, end: Option<End>) -> Option<End> {
+        let (index, refused) = (self.progress.routing.current, self.now);
+        let since = self.flight.refused_since.unwrap_or(refused);
+        let is_window = decision.retry_after > Some(self.plan.limits.max_wait);
+        if let Some(until) = self
+            .progress
+            .resume_at
+            .filter(|_| end.is_none() || is_window)
+        {
+            self.progress.routing.holds.insert(
+                index,
+                Hold {
+                    since,
+                    refused,
+                    until,
+                },
+            );
+            let closure = Closure {
+                since,
+                refused,
+                until,
+                tries: 0,
+                decision: decision.clone(),
+            };
+            self.report(index, News::Refused(self.flight.started, closure.into()));
+        }
+        if end.is_some() {
+            self.progress.routing.ruled_out.insert(index);
+        }
+        if self.choices().is_empty() {
+            return end;
+        }
+        self.progress.waits_for = self.progress.route.clone();
+        None
+    }
+}

@@ -1,0 +1,174 @@
+//! The machine's state, and the steps that begin and end a run.
+
+mod attempt;
+mod failure;
+mod waiting;
+
+use jiff::Timestamp;
+
+use super::plan::{EXIT_OWN_ERROR, EXIT_PAUSED, Plan, Route};
+use super::protocol::{BY_COMMAND, Effect, End, Failed, Input, Obstacle, Step};
+use crate::commit::{Commit, Report};
+use crate::routes::{News, Urgency};
+use crate::types::{Event, Progress, Stage, Status};
+
+#[derive(Debug)]
+pub(crate) struct Machine {
+    plan: Plan,
+    progress: Progress,
+    now: Timestamp,
+    /// What has happened since the last commit.
+    unwritten: Commit,
+    /// Whether this step commits.
+    commits: bool,
+    /// The latest attempt of this process.
+    flight: Flight,
+    /// Its failure, while that is being decided.
+    failed: Option<Failed>,
+}
+
+/// An attempt's dealings with its route.
+#[derive(Clone, Copy, Debug, Default)]
+struct Flight {
+    started: Timestamp,
+    /// Other runs wait for word from it.
+    is_first: bool,
+    /// The route has been told that it works, and has not refused since.
+    is_served: bool,
+    refused_since: Option<Timestamp>,
+    /// The refused tries of all runs since the route closed.
+    tries: u32,
+}
+
+impl Machine {
+    pub(crate) fn new(plan: Plan, progress: Progress) -> Machine {
+        Machine {
+            plan,
+            progress,
+            now: Timestamp::MIN,
+            unwritten: Commit::default(),
+            commits: false,
+            flight: Flight::default(),
+            failed: None,
+        }
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub(crate) fn step(&mut self, now: Timestamp, input: Input) -> Step {
+        self.now = now;
+        let effect = match input {
+            Input::Begun => self.begin(),
+            Input::Woke { by_a_person } => self.woke(by_a_person),
+            Input::Admitted(admission) => self.admitted(admission),
+            Input::Compacted(hooked) => self.compacted(hooked),
+            Input::Saw(signs) => self.saw(signs).map_or(Effect::Watch, Effect::Stop),
+            Input::Ended(attempted) => self.ended(*attempted),
+            Input::Recovered(recovered) => self.recovered(recovered),
+            Input::Verified(hooked, failed) => self.verified(hooked, failed),
+            Input::Decided(record) => self.decided(*record),
+            Input::Blocked(obstacle) => self.blocked(obstacle, 1),
+            Input::Cancelled(signal) => self.cancelled(signal),
+            Input::Broke(error) => self.broke(error),
+        };
+        let commit = std::mem::take(&mut self.commits).then(|| Commit {
+            progress: self.progress.clone(),
+            ..std::mem::take(&mut self.unwritten)
+        });
+        Step { commit, effect }
+    }
+
+    fn begin(&mut self) -> Effect {
+        self.progress.since.get_or_insert(self.now);
+        match self.progress.stage {
+            Stage::Between => self.carry_on(),
+            Stage::Attempt | Stage::Verify { .. } => Effect::Recover,
+        }
+    }
+
+    fn blocked(&mut self, obstacle: Obstacle, exit_code: i32) -> Effect {
+        self.finish(match obstacle {
+            Obstacle::NeedsPerson(reason) | Obstacle::NotRepeatable(reason) => {
+                End::new(Status::Paused, EXIT_PAUSED, reason)
+            }
+            Obstacle::StdoutClosed => End::new(
+                Status::Failed,
+                exit_code,
+                "its output is no longer being read",
+            ),
+        })
+    }
+
+    fn cancelled(&mut self, signal: i32) -> Effect {
+        self.finish(match signal {
+            BY_COMMAND => End::new(Status::Cancelled, 130, "stopped by `recoup cancel`"),
+            _ => End::new(
+                Status::Cancelled,
+                128 + signal,
+                format!("stopped by signal {signal}"),
+            ),
+        })
+    }
+
+    /// Not the job's failure, so a resume carries on as it does after a crash.
+    fn broke(&mut self, error: String) -> Effect {
+        self.finish(End::new(Status::Crashed, EXIT_OWN_ERROR, error))
+    }
+
+    fn finish(&mut self, end: End) -> Effect {
+        let End {
+            status,
+            exit_code,
+            reason,
+            ..
+        } = end.clone();
+        (self.progress.exit_code, self.progress.reason) = (Some(exit_code), Some(reason.clone()));
+        self.progress.stage = Stage::Between;
+        if status.is_success() {
+            self.progress.counts.clear();
+        }
+        (0..self.plan.routes.len()).for_each(|index| self.report(index, News::Left));
+        self.record(Event::RunEnded {
+            status,
+            exit_code,
+            reason,
+        });
+        self.unwritten.end = Some(status);
+        Effect::Finish(end)
+    }
+
+    /// Puts `event` in the next commit, whenever that is.
+    fn note(&mut self, event: Event) {
+        self.unwritten.events.push((self.now, event, None));
+    }
+
+    /// Commits `event` in this step.
+    fn record(&mut self, event: Event) {
+        self.note(event);
+        self.commits = true;
+    }
+
+    /// That of the latest attempt.
+    pub(crate) fn route(&self) -> Option<&Route> {
+        self.plan.routes.get(self.progress.routing.current)
+    }
+
+    fn report(&mut self, index: usize, news: News) {
+        if let Some(Route { key, label, .. }) = self.plan.routes.get(index).cloned() {
+            self.unwritten.reports.push(Report {
+                key,
+                label,
+                run: self.plan.run.clone(),
+                at: self.now,
+                news,
+            });
+        }
+    }
+
+    /// Only the first question after a start, a resume or a wake is urgent.
+    fn take_urgency(&mut self) -> Urgency {
+        std::mem::replace(&mut self.plan.urgency, Urgency::Usual)
+    }
+}

@@ -1,0 +1,285 @@
+//! Routes that many runs share: when one is closed, and who may use it next. This reads no clock
+//! and does no I/O; the store applies it inside a transaction.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::types::millis::{between, later};
+use crate::types::{Decision, Hold};
+
+/// A run leaves a route that has been, or will be, refusing for longer than this.
+pub(crate) const MOVE_ON: Duration = Duration::from_secs(120);
+
+/// A new run may try a closed route whose last refusal is older than this.
+const STALE: Duration = Duration::from_secs(300);
+
+/// The gap between two waiting runs, both for going first and for following.
+const TURN: Duration = Duration::from_secs(1);
+
+/// However many runs wait, one goes first within this many turns, and all follow within six times that.
+const MOST_TURNS: u32 = 10;
+
+/// What all runs know about one route.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct RouteState {
+    pub(crate) label: String,
+    pub(crate) has_worked: bool,
+    pub(crate) closure: Option<Closure>,
+    /// The run that has gone first, and when the others stop waiting for its answer.
+    pub(crate) first: Option<(String, Timestamp)>,
+    /// When the latest attempt that was served had begun.
+    pub(crate) served: Option<Timestamp>,
+    /// The waiting runs, in the order of their turns, and once it is open, when each follows.
+    pub(crate) queue: Vec<(String, Option<Timestamp>)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Closure {
+    /// When the refusals began.
+    pub(crate) since: Timestamp,
+    /// The latest of them.
+    pub(crate) refused: Timestamp,
+    pub(crate) until: Timestamp,
+    /// How many tries have been refused since it closed, whichever runs made them.
+    pub(crate) tries: u32,
+    pub(crate) decision: Decision,
+}
+
+/// What a run has learned about a route.
+#[derive(Clone, Debug)]
+pub(crate) enum News {
+    /// An attempt that began at this time was refused.
+    Refused(Timestamp, Box<Closure>),
+    /// An attempt that began at this time was not refused. It need not have been seen to work.
+    Served { started: Timestamp, worked: bool },
+    /// The run that went first has no answer yet, and will say more by this time.
+    StillFirst(Timestamp),
+    /// The run has no more use for it.
+    Left,
+}
+
+/// Why a run asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    Usual,
+    /// It has only just begun.
+    New,
+    /// A person said to try now.
+    Forced,
+}
+
+/// A run's question: which of its routes may it take?
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) run: String,
+    pub(crate) urgency: Urgency,
+    /// Whether a hold ends when an attempt that began after it is served.
+    pub(crate) may_follow: bool,
+    /// Best first, and never empty.
+    pub(crate) choices: Vec<Choice>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Choice {
+    /// Its place in the run's own list.
+    pub(crate) index: usize,
+    pub(crate) key: String,
+    pub(crate) hold: Option<Hold>,
+    /// How long the others wait for word from this run if it goes first.
+    pub(crate) term: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Admission {
+    Go(Pass),
+    Wait(Wait),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Pass {
+    pub(crate) index: usize,
+    pub(crate) has_worked: bool,
+    /// The route is closed, has been refusing since then, and this run goes first.
+    pub(crate) first: Option<Timestamp>,
+    /// How many have gone first before it.
+    pub(crate) tries: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Wait {
+    /// The route that opens first.
+    pub(crate) index: usize,
+    /// When its time is up, which may have passed.
+    pub(crate) opens: Timestamp,
+    /// When to ask again, unless a route changes sooner.
+    pub(crate) ask_at: Timestamp,
+    /// What closed it.
+    pub(crate) decision: Option<Box<Decision>>,
+}
+
+/// Answers `request`. `states` are those of its choices.
+pub(crate) fn admit(states: &mut [RouteState], request: &Request, now: Timestamp) -> Admission {
+    let mut best: Option<Wait> = None;
+    for (place, choice) in request.choices.iter().enumerate() {
+        let state = &mut states[place];
+        let hold = choice.hold.filter(|hold| {
+            hold.until > now && !(request.may_follow && state.served > Some(hold.refused))
+        });
+        let mut wait = match state.admit(request, choice, hold, now) {
+            Admission::Wait(wait) => wait,
+            go @ Admission::Go(_) => {
+                states
+                    .iter_mut()
+                    .for_each(|state| state.leave_queue(&request.run));
+                return go;
+            }
+        };
+        let since = state
+            .closure
+            .as_ref()
+            .map(|closure| closure.since)
+            .or(hold.map(|hold| hold.since));
+        let move_on = later(since.unwrap_or(now), MOVE_ON);
+        let is_brief = wait.opens <= move_on && now < move_on;
+        if is_brief && place + 1 < request.choices.len() {
+            wait.ask_at = wait.ask_at.min(move_on);
+        }
+        best = Some(match best {
+            Some(best) if best.opens <= wait.opens => Wait {
+                ask_at: best.ask_at.min(wait.ask_at),
+                ..best
+            },
+            Some(best) => Wait {
+                ask_at: best.ask_at.min(wait.ask_at),
+                ..wait
+            },
+            None => wait,
+        });
+        if is_brief {
+            break;
+        }
+    }
+    Admission::Wait(best.expect("a request has a choice"))
+}
+
+impl RouteState {
+    fn admit(
+        &mut self,
+        request: &Request,
+        choice: &Choice,
+        hold: Option<Hold>,
+        now: Timestamp,
+    ) -> Admission {
+        let place = self.queue.iter().position(|(run, _)| *run == request.run);
+        let own = hold.map_or(Timestamp::MIN, |hold| hold.until);
+        let answer_by = self
+            .first
+            .as_ref()
+            .filter(|(run, _)| *run != request.run)
+            .map_or(Timestamp::MIN, |first| first.1);
+        let (opens, turn) = match &self.closure {
+            None => (
+                own,
+                place.and_then(|place| self.queue[place].1).unwrap_or(own),
+            ),
+            Some(closure)
+                if request.urgency == Urgency::New && between(closure.refused, now) > STALE =>
+            {
+                (closure.until, answer_by)
+            }
+            Some(closure) => {
+                let ahead = place.unwrap_or(self.queue.len()).min(MOST_TURNS as usize) as u32;
+                (
+                    closure.until.max(own),
+                    later(closure.until.max(answer_by), TURN * ahead),
+                )
+            }
+        };
+        if request.urgency != Urgency::Forced && turn.max(own) > now {
+            if place.is_none() {
+                self.queue.push((request.run.clone(), None));
+            }
+            let decision = self
+                .closure
+                .as_ref()
+                .map(|closure| closure.decision.clone().into());
+            return Admission::Wait(Wait {
+                index: choice.index,
+                opens,
+                ask_at: turn.max(own),
+                decision,
+            });
+        }
+        if self.closure.is_some() {
+            self.first = Some((request.run.clone(), later(now, choice.term)));
+            if request.urgency == Urgency::Usual {
+                // Those ahead have let their turns pass. One that is alive comes back, at the end.
+                self.queue
+                    .drain(..place.unwrap_or(self.queue.len()).min(MOST_TURNS as usize));
+            }
+        }
+        let first = self
+            .closure
+            .as_ref()
+            .filter(|closure| !closure.is_forgotten(now));
+        let tries = first.map_or(0, |closure| closure.tries.saturating_add(1));
+        let first = first
+            .map(|closure| closure.since)
+            .or(self.closure.as_ref().map(|_| now));
+        Admission::Go(Pass {
+            index: choice.index,
+            has_worked: self.has_worked,
+            first,
+            tries,
+        })
+    }
+
+    pub(crate) fn learn(&mut self, run: &str, news: &News, now: Timestamp) {
+        let was_first = self.first.take_if(|(first, _)| first == run).is_some();
+        match news {
+            News::Refused(started, closure) => {
+                let mut closure = (**closure).clone();
+                if let Some(old) = self.closure.take().filter(|old| !old.is_forgotten(now)) {
+                    closure.since = closure.since.min(old.since);
+                    closure.tries = old.tries.saturating_add((*started >= old.refused).into());
+                    // An attempt that began after the last refusal knows better than that one did.
+                    if *started < old.refused && old.until > closure.until {
+                        (closure.until, closure.decision) = (old.until, old.decision);
+                    }
+                }
+                self.closure = Some(closure);
+                self.queue.retain_mut(|(_, follows)| {
+                    follows.take().is_none_or(|at| between(at, now) < STALE)
+                });
+            }
+            News::Served { started, worked } => {
+                self.has_worked |= worked;
+                if self.closure.is_some() || !self.queue.is_empty() {
+                    self.served = self.served.max(Some(*started));
+                }
+                if self.closure.take().is_some() {
+                    self.first = None;
+                    let gap = TURN.min(TURN * MOST_TURNS * 6 / self.queue.len().max(1) as u32);
+                    for (place, (_, follows)) in (1..).zip(&mut self.queue) {
+                        *follows = Some(later(now, gap * place));
+                    }
+                }
+            }
+            News::StillFirst(until) if was_first => self.first = Some((run.to_owned(), *until)),
+            News::StillFirst(_) => {}
+            News::Left => self.leave_queue(run),
+        }
+    }
+
+    fn leave_queue(&mut self, run: &str) {
+        self.queue.retain(|(waiting, _)| waiting != run);
+    }
+}
+
+impl Closure {
+    /// Whether its time has long been up, with nobody trying since.
+    pub(crate) fn is_forgotten(&self, now: Timestamp) -> bool {
+        between(self.until, now) > 2 * STALE
+    }
+}

@@ -1,0 +1,140 @@
+//! Starting an attempt.
+
+use std::io;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::rescue;
+use super::senses::Senses;
+use super::watching::{Attempt, Parts};
+use crate::driver;
+use crate::machine::{Attempted, Failed, Outcome};
+use crate::policy::Policy;
+use crate::runner::activity::{Files, Notices};
+use crate::runner::context::Context;
+use crate::runner::error::{RunError, cannot};
+use crate::runner::input::Inputs;
+use crate::runner::notify::Listener;
+use crate::runner::output::{self, Held, Sink};
+use crate::runner::process::Process;
+use crate::types::{Code, Failure, Progress};
+
+pub(in crate::runner) enum Launched {
+    /// With its stdout, if that is held.
+    Running(Box<Attempt>, Option<Arc<Held>>),
+    NotStarted(Box<Attempted>),
+}
+
+pub(in crate::runner) fn launch(
+    run: &Context,
+    policy: &Policy,
+    progress: &Progress,
+    inputs: &mut Inputs,
+    doubt: Option<Duration>,
+) -> Result<Launched, RunError> {
+    let (job, unusable) = (&run.job, |error| run.store.unusable(error));
+    let mut watched = run.prepared.watch.clone().sparing_state(run.store.dir());
+    watched.extend(&rescue::artifacts(run, policy));
+    let (snapshot, files) = (
+        rescue::snapshot(run, policy, progress),
+        Files::new(job.dir(), watched),
+    );
+    let limits = driver::turn_limits(job.stall, job.timeout, progress, policy);
+
+    let (mut command, with_stdin) = match job.retry_with.as_ref().filter(|_| progress.failures > 0)
+    {
+        Some(script) => (run.shell(script, progress), true),
+        None => (run.command(&job.command, progress), true),
+    };
+    let listener = Listener::bind(run.attempt_file("notify", progress)).map_err(unusable)?;
+    listener.announce(&mut command, limits.stall);
+    // On a pipe, Python holds back 8 KiB of output, and a job that is working would look silent.
+    if limits.stall.is_some() && std::env::var_os("PYTHONUNBUFFERED").is_none() {
+        command.env("PYTHONUNBUFFERED", "1");
+    }
+    let held = hold(run, progress, snapshot.is_some()).map_err(unusable)?;
+    let mut setup = run.setup(Some("attempt"));
+    let mut feeds = inputs
+        .connect(&mut command, &mut setup, with_stdin)
+        .map_err(cannot("replay the job's input"))?;
+
+    let senses = Arc::new(Senses::new(Notices::new(policy.watchdog().ignore.clone())));
+    let program = name_of(&command);
+    let sink = held.clone().map_or(Sink::Stdout, Sink::Held);
+    let process = match Process::spawn(command, setup, sink, &run.console, senses.clone()) {
+        Ok(process) => process,
+        Err(error) => {
+            _ = std::fs::remove_file(run.held_path(progress));
+            return not_started(run, &program, error)
+                .map(|ended| Launched::NotStarted(ended.into()));
+        }
+    };
+    feeds
+        .start(process.tree.orders())
+        .map_err(cannot("pass on the job's input"))?;
+    let parts = Parts {
+        process,
+        feeds,
+        senses,
+        listener,
+        files,
+        snapshot,
+    };
+    Ok(Launched::Running(
+        Attempt::new(parts, limits, policy.watchdog().poll, doubt).into(),
+        held,
+    ))
+}
+
+fn hold(run: &Context, progress: &Progress, has_artifacts: bool) -> io::Result<Option<Arc<Held>>> {
+    let (job, path) = (&run.job, run.held_path(progress));
+    if !(job.stream
+        || output::stdout_is_a_log()
+        || job.verify.is_none() && output::stdout_is_null())
+    {
+        return Held::create(path).map(|held| Some(held.into()));
+    }
+    // Only such an attempt can be found finished after a crash.
+    if has_artifacts || job.verify.is_some() {
+        Held::mark_streamed(&path);
+    }
+    Ok(None)
+}
+
+fn name_of(command: &Command) -> String {
+    command.get_program().to_string_lossy().into_owned()
+}
+
+fn not_started(run: &Context, program: &str, error: io::Error) -> Result<Attempted, RunError> {
+    let exit_code = match error.raw_os_error() {
+        Some(libc::ENOENT) => 127,
+        // The machine's trouble, not the command's.
+        None | Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => {
+            return Err(cannot("start the job")(error));
+        }
+        Some(_) => 126,
+    };
+    let cause = match exit_code {
+        127 if program.contains(' ') => {
+            "command not found; for a shell, write: -- sh -c '…'".into()
+        }
+        127 => "command not found".into(),
+        _ => error.to_string(),
+    };
+    let how = run.redact(&format!("{program}: {cause}"));
+    run.console.warn(&how);
+    let failure = Failure {
+        message: how.clone(),
+        exit_code: Some(exit_code),
+        ..Failure::declared(Code::TOOL_FAILED_PERMANENT)
+    };
+    Ok(Attempted {
+        signs: Vec::new(),
+        exit_code: Some(exit_code),
+        took: Duration::ZERO,
+        how,
+        reconciled: None,
+        outcome: Outcome::Failed(Failed::new(failure, exit_code)),
+    })
+}

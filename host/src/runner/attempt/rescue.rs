@@ -1,0 +1,84 @@
+//! Finding out whether an attempt that was killed, or lost to a crash, had finished.
+
+use std::sync::Arc;
+
+use crate::globs::Globs;
+use crate::machine::Recovered;
+use crate::policy::Policy;
+use crate::reconcile::Snapshot;
+use crate::runner::context::Context;
+use crate::runner::output::Held;
+use crate::types::{Code, Progress, Reconciled, Stage};
+
+pub(super) fn artifacts(run: &Context, policy: &Policy) -> Globs {
+    let mut artifacts = run
+        .prepared
+        .artifacts
+        .clone()
+        .sparing_state(run.store.dir());
+    policy
+        .reconcilers()
+        .iter()
+        .for_each(|(_, globs)| artifacts.extend(globs));
+    artifacts
+}
+
+pub(super) fn snapshot(run: &Context, policy: &Policy, progress: &Progress) -> Option<Snapshot> {
+    let artifacts = Some(artifacts(run, policy)).filter(|artifacts| !artifacts.is_empty())?;
+    _ = std::fs::remove_file(
+        run.dir()
+            .join(format!("snapshot-{}", progress.attempts - 1)),
+    );
+    Some(Snapshot::take_saved(
+        run.job.dir(),
+        artifacts,
+        &run.attempt_file("snapshot", progress),
+    ))
+}
+
+/// Puts the declared files to the reconcilers. None if the run is cancelled first.
+pub(super) async fn reconcile(
+    run: &Context,
+    snapshot: Snapshot,
+    verdict: Code,
+) -> Option<Reconciled> {
+    let dispatcher = run.prepared.dispatcher.clone();
+    let asked = crate::offload(move || snapshot.reconcile(&dispatcher.policy(), &verdict));
+    let mut answer = run.control.unless_given_up(run.outer.during(asked)).await?;
+    answer.reason = run.redact(&answer.reason);
+    Some(answer)
+}
+
+/// Looks at what a crash left of the latest attempt, whose tree is dead. Also gives its stdout.
+pub(in crate::runner) async fn recover(
+    run: &Context,
+    policy: &Policy,
+    progress: &Progress,
+) -> (Recovered, Option<Arc<Held>>) {
+    let (path, slot) = (run.held_path(progress), run.slot(&run.id, "attempt"));
+    let held = Held::open(path.clone()).ok().map(Arc::new);
+    let recovered = match progress.stage {
+        // Work whose output has been lost is not finished.
+        _ if held.is_none() && !Held::was_streamed(&path) => Recovered::Nothing,
+        Stage::Verify { .. } => Recovered::Finished,
+        Stage::Attempt if !slot.has_failed() => {
+            let saved = run.attempt_file("snapshot", progress);
+            match Snapshot::load(
+                run.job.dir(),
+                artifacts(run, policy),
+                &saved,
+                slot.stop_began(),
+            ) {
+                Ok(snapshot) => {
+                    let answer = reconcile(run, snapshot, Code::STALLED).await;
+                    answer.map_or(Recovered::Nothing, |answer| {
+                        Recovered::Reconciled(Code::STALLED, answer)
+                    })
+                }
+                Err(_) => Recovered::Nothing,
+            }
+        }
+        Stage::Attempt | Stage::Between => Recovered::Nothing,
+    };
+    (recovered, held)
+}

@@ -1,0 +1,58 @@
+//! What the output's thread and the watchdog share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::runner::activity::Notices;
+use crate::runner::output::Tap;
+use crate::watchdog::Clock;
+use crate::watchdog::pulse::Pulse;
+
+pub(super) struct Senses {
+    pub(super) pulse: Pulse,
+    pub(super) clock: Clock,
+    heard: Mutex<Heard>,
+}
+
+pub(super) struct Heard {
+    pub(super) notices: [Notices; 2],
+    /// The stream that spoke last.
+    pub(super) last: usize,
+}
+
+impl Senses {
+    pub(super) fn new(notices: Notices) -> Senses {
+        let heard = Heard {
+            notices: [notices.clone(), notices],
+            last: 0,
+        };
+        Senses {
+            pulse: Pulse::new(Duration::ZERO),
+            clock: Clock::start(),
+            heard: heard.into(),
+        }
+    }
+
+    pub(super) fn heard(&self) -> MutexGuard<'_, Heard> {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes activity that lasts for `time` from now.
+    pub(super) fn beat(&self, time: Duration) {
+        self.pulse.beat(self.clock.awake().saturating_add(time));
+    }
+}
+
+impl Tap for Senses {
+    fn output(&self, stream: usize, chunk: &[u8]) {
+        let mut heard = self.heard();
+        heard.last = stream;
+        if heard.notices[stream].is_activity(chunk) {
+            self.beat(Duration::ZERO);
+        }
+    }
+
+    fn held_up(&self) {
+        self.beat(Duration::ZERO);
+    }
+}

@@ -1,0 +1,295 @@
+//! A running attempt under the watchdog: gathering its signs of life until it ends.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::senses::Senses;
+use super::stragglers::{Left, Stragglers};
+use crate::machine::Sign;
+use crate::policy::WatchdogSettings;
+use crate::reconcile::Snapshot;
+use crate::runner::activity::{Busy, Change, Files};
+use crate::runner::context::Context;
+use crate::runner::input::Feeds;
+use crate::runner::notify::{Beat, Listener};
+use crate::runner::process::{self, Process};
+use crate::types::{Event, Failure, millis};
+use crate::watchdog::watch::{Step, Watch};
+use crate::watchdog::{Abort, Subject, TurnLimits};
+
+/// How often the processes that outlive the first are looked at.
+const STRAGGLER_CHECK: Duration = Duration::from_millis(50);
+
+/// Why the watching of an attempt is over.
+pub(in crate::runner) enum Exit {
+    Exited(i32),
+    Aborted(Abort),
+    /// The machine has said to stop it, with this failure.
+    Stopped(Box<Failure>),
+    Cancelled(i32),
+    KeeperKilled,
+    Broken(&'static str, io::Error),
+}
+
+pub(in crate::runner) enum Watched {
+    Saw(Vec<Sign>),
+    Over(Exit),
+}
+
+/// What an attempt is made of.
+pub(super) struct Parts {
+    pub(super) process: Process,
+    pub(super) feeds: Feeds,
+    pub(super) senses: Arc<Senses>,
+    pub(super) listener: Listener,
+    pub(super) files: Option<Files>,
+    pub(super) snapshot: Option<Snapshot>,
+}
+
+pub(in crate::runner) struct Attempt {
+    pub(super) parts: Parts,
+    watch: Option<Watch>,
+    limits: TurnLimits,
+    /// The time between samples of files and processor time.
+    poll: Duration,
+    busy: Busy,
+    /// Seen, and not yet told to the machine.
+    pub(super) signs: Vec<Sign>,
+    /// Set once the first process has exited.
+    stragglers: Option<(Stragglers, Left)>,
+    due: Due,
+    /// The last activity of which the supervisor around this one has been told.
+    told: Duration,
+}
+
+/// The awake times at which there is something to do.
+struct Due {
+    watchdog: Option<Duration>,
+    sample: Option<Duration>,
+    /// The end of the route's benefit of the doubt.
+    doubt: Option<Duration>,
+}
+
+impl Attempt {
+    pub(super) fn new(
+        parts: Parts,
+        limits: TurnLimits,
+        poll: Duration,
+        doubt: Option<Duration>,
+    ) -> Attempt {
+        let watch = Watch::new(limits, Duration::ZERO);
+        // Sampled activity is stamped when it is seen, so a coarse poll would stretch a short timeout.
+        let poll = limits
+            .stall
+            .map_or(poll, |stall| poll.min(stall / 4))
+            .max(WatchdogSettings::MIN_POLL);
+        let sample = (limits.stall.is_some() || parts.files.is_some()).then_some(poll);
+        let due = Due {
+            watchdog: watch.next(Duration::ZERO, parts.senses.clock.now()),
+            sample,
+            doubt,
+        };
+        Attempt {
+            parts,
+            watch: Some(watch),
+            limits,
+            poll,
+            busy: Busy::default(),
+            signs: Vec::new(),
+            stragglers: None,
+            due,
+            told: Duration::ZERO,
+        }
+    }
+
+    /// Returns when there is something to tell the machine.
+    pub(in crate::runner) async fn watch(&mut self, run: &Context) -> Watched {
+        while self.signs.is_empty() {
+            let now = self.parts.senses.clock.awake();
+            let pauses = [
+                run.outer.interval,
+                self.stragglers.as_ref().map(|_| STRAGGLER_CHECK),
+            ];
+            let times = [self.due.watchdog, self.due.sample, self.due.doubt];
+            let until = pauses
+                .into_iter()
+                .flatten()
+                .map(|pause| now + pause)
+                .chain(times.into_iter().flatten())
+                .min();
+            if let Some(exit) = self
+                .wait(run, until.unwrap_or(Duration::MAX))
+                .await
+                .or_else(|| self.look(run))
+            {
+                return Watched::Over(exit);
+            }
+        }
+        Watched::Saw(std::mem::take(&mut self.signs))
+    }
+
+    async fn wait(&mut self, run: &Context, until: Duration) -> Option<Exit> {
+        let Parts {
+            process: Process { tree, output },
+            feeds,
+            senses,
+            listener,
+            ..
+        } = &mut self.parts;
+        loop {
+            tokio::select! {
+                biased;
+                status = tree.leader(), if self.stragglers.is_none() => {
+                    let Some(status) = status else { return Some(Exit::KeeperKilled) };
+                    self.stragglers = Some((Stragglers::new(process::exit_code(status), senses.clock.awake()), Left::Writers));
+                    // Mostly the output ends at once too, and then there is no need to look at anything.
+                    if !output.has_ended() {
+                        return tokio::time::timeout(STRAGGLER_CHECK, output.end()).await.ok()?.err().map(broken_output);
+                    }
+                }
+                signal = run.control.cancelled() => return Some(Exit::Cancelled(signal)),
+                ended = output.end(), if !output.has_ended() => match ended {
+                    Err(error) => return Some(broken_output(error)),
+                    Ok(()) if self.stragglers.is_none() => continue,
+                    Ok(()) => {}
+                },
+                error = feeds.failure() => return Some(Exit::Broken("pass on the job's input", error)),
+                () = senses.clock.sleep_until(until) => {}
+                () = listener.ready() => {}
+            }
+            return None;
+        }
+    }
+
+    fn look(&mut self, run: &Context) -> Option<Exit> {
+        let now = self.parts.senses.clock.now();
+        if let Some((stragglers, left)) = &mut self.stragglers {
+            *left = stragglers.look(
+                &self.parts.process,
+                &self.parts.feeds.pipes,
+                run.job.grace,
+                now.awake,
+            );
+            if *left == Left::Nothing {
+                return Some(Exit::Exited(stragglers.exit_code));
+            }
+        }
+        self.take_beats();
+        let is_due = |time: &mut Duration| *time <= now.awake;
+        if self.due.doubt.take_if(is_due).is_some() {
+            self.signs.push(Sign::NoRefusal);
+        }
+        let must_judge = self.due.watchdog.take_if(is_due).is_some();
+        if self.due.sample.take_if(is_due).is_some() || must_judge {
+            self.due.sample = Some(now.awake + self.poll);
+            self.drain();
+            self.weigh_cpu(now.awake);
+        }
+        self.tell_outer(run, now.awake);
+        let (mut watch, senses) = (self.watch.take()?, self.parts.senses.clone());
+        if must_judge {
+            self.due.watchdog = match watch.step(&senses.pulse, now, self) {
+                Step::Aborted(abort) => return Some(Exit::Aborted(abort)),
+                Step::LookAt(time) => Some(time),
+                Step::Done => None,
+            };
+        }
+        self.watch = Some(watch);
+        None
+    }
+
+    fn take_beats(&mut self) {
+        if let Some(Beat { wait, progress }) = self.parts.listener.take() {
+            self.parts.senses.beat(wait);
+            self.signs.extend(progress.then_some(Sign::Progress));
+        }
+    }
+
+    /// Looks at all that is sampled, one last time.
+    pub(super) fn sample(&mut self) {
+        self.take_beats();
+        let change = self
+            .parts
+            .files
+            .as_mut()
+            .map_or(Change::None, Files::sample);
+        if change > Change::None {
+            self.parts.senses.beat(Duration::ZERO);
+        }
+        self.signs
+            .extend((change == Change::Content).then_some(Sign::Progress));
+    }
+
+    fn weigh_cpu(&mut self, now: Duration) {
+        let (Some(stall), Some(generation)) = (self.limits.stall, self.parts.senses.pulse.sample())
+        else {
+            return;
+        };
+        let (running, ended) = self.parts.process.tree.processes().unwrap_or_default();
+        self.busy.sample(
+            now,
+            running
+                .iter()
+                .map(|process| process.cpu())
+                .sum::<Duration>()
+                + ended,
+            stall,
+        );
+        let last_activity = generation.last_activity();
+        if now.saturating_sub(last_activity) >= stall && self.busy.grant(last_activity, now) {
+            self.parts.senses.pulse.beat(now);
+        }
+    }
+
+    fn tell_outer(&mut self, run: &Context, now: Duration) {
+        let last_activity = self
+            .parts
+            .senses
+            .pulse
+            .sample()
+            .map(|generation| generation.last_activity());
+        if let Some(last_activity) = last_activity.filter(|&time| time > self.told) {
+            self.told = last_activity;
+            let progress = self.signs.iter().any(|sign| matches!(sign, Sign::Progress));
+            run.outer.beat(Beat {
+                wait: last_activity.saturating_sub(now),
+                progress,
+            });
+        }
+    }
+}
+
+fn broken_output(error: io::Error) -> Exit {
+    Exit::Broken("pass on the job's output", error)
+}
+
+impl Subject for Attempt {
+    fn warn(&mut self, idle: Duration) {
+        // Nothing is printed yet: through a `tee` into a watched log, that would look like activity.
+        self.signs.push(Sign::Note(Event::StallWarning {
+            idle_ms: millis::of(idle),
+        }));
+    }
+
+    fn drain(&mut self) {
+        self.sample();
+        let Parts {
+            process, senses, ..
+        } = &self.parts;
+        let is_held_up = !process.output.catch_up();
+        let unfinished = senses
+            .heard()
+            .notices
+            .each_mut()
+            .map(|notices| notices.unfinished_is_activity());
+        if is_held_up || unfinished.contains(&true) {
+            senses.beat(Duration::ZERO);
+        }
+    }
+
+    /// A job that has exited by itself is judged by its exit code, once its filters have ended.
+    fn interrupt(&mut self, _: Abort) -> bool {
+        matches!(self.stragglers, Some((_, Left::Filter))) || !self.parts.process.tree.has_exited()
+    }
+}

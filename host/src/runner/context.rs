@@ -1,0 +1,95 @@
+//! What stays the same for all of a run's attempts and hooks.
+
+use std::cell::Cell;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::console::Console;
+use super::control::Control;
+use super::job::{Job, Prepared};
+use super::notify::Outer;
+use crate::store::Store;
+use crate::sys::{Setup, Slot};
+use crate::types::{Progress, text};
+
+pub(super) struct Context {
+    pub(super) id: String,
+    pub(super) job: Job,
+    pub(super) prepared: Prepared,
+    pub(super) store: Store,
+    pub(super) console: Console,
+    pub(super) control: Control,
+    pub(super) outer: Outer,
+    /// An abort has been committed and its tree is not yet dead, so the lease is not renewed.
+    pub(super) is_aborting: Cell<bool>,
+}
+
+impl Context {
+    pub(super) fn dir(&self) -> PathBuf {
+        self.store.run_dir(&self.id)
+    }
+
+    /// Named for the attempt, so that a holder that was fenced off cannot remove its successor's.
+    pub(super) fn attempt_file(&self, kind: &str, progress: &Progress) -> PathBuf {
+        self.dir().join(format!("{kind}-{}", progress.attempts))
+    }
+
+    pub(super) fn held_path(&self, progress: &Progress) -> PathBuf {
+        self.store.held_path(&self.id, progress.attempts)
+    }
+
+    pub(super) fn slot(&self, run: &str, kind: &str) -> Slot {
+        Slot {
+            path: self.store.run_dir(run).join(kind),
+            mark: format!("{run}/{kind}"),
+        }
+    }
+
+    /// For a tree that a resume must find, of one of the kinds in [`crate::store::TREES`].
+    pub(super) fn setup(&self, kind: Option<&str>) -> Setup {
+        Setup {
+            slot: kind.map(|kind| self.slot(&self.id, kind)),
+            grace: self.job.grace,
+            ..Setup::default()
+        }
+    }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.prepared.sandbox().redactor().text(text).into_owned()
+    }
+
+    pub(super) fn command(&self, words: &[impl AsRef<OsStr>], progress: &Progress) -> Command {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).current_dir(self.job.dir());
+        // After a resume from elsewhere, the inherited value names the wrong directory.
+        if std::env::current_dir().is_ok_and(|here| here != self.job.dir()) {
+            command.env("PWD", self.job.dir());
+        }
+        let last = progress.decision.as_ref();
+        command
+            .env("RECOUP_RUN", &self.id)
+            .env("RECOUP_ATTEMPT", progress.attempts.to_string())
+            .env(
+                "RECOUP_LAST_CODE",
+                last.map_or("", |last| last.code.as_str()),
+            );
+        command
+    }
+
+    /// The operator's script. The last failure reaches it as data only.
+    pub(super) fn shell(&self, script: &str, progress: &Progress) -> Command {
+        let (mut command, last) = (
+            self.command(&["/bin/sh", "-c", "--", script], progress),
+            progress.decision.as_ref(),
+        );
+        command
+            .env("RECOUP_CODE", last.map_or("", |last| last.code.as_str()))
+            .env("RECOUP_REASON", last.map_or("", |last| &last.reason))
+            .env(
+                "RECOUP_MESSAGE",
+                text::one_line(&progress.message, usize::MAX),
+            );
+        command
+    }
+}

@@ -1,0 +1,156 @@
+//! What reaches a run from outside: signals, and orders from another terminal.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::unix::pipe;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinHandle;
+
+use super::error::{RunError, cannot};
+use crate::machine::BY_COMMAND;
+use crate::store::{Status, Store};
+
+/// A FIFO in the run's private directory, so that an order involves no process id.
+const FIFO: &str = "control";
+
+/// Carries the number of a signal that cancels the run. Sending another skips the grace period.
+pub type Cancel = watch::Receiver<Option<i32>>;
+
+/// What a live run can be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Order {
+    /// Stop the job, and end as `cancelled`.
+    Cancel = b'c',
+    /// Cut the present wait short.
+    Wake = b'w',
+}
+
+/// Gives `order` to a run, named by its id or its name, and says what its id is.
+pub fn order(store: &Store, id_or_name: &str, order: Order) -> Result<String, RunError> {
+    let run = store.run(id_or_name)?;
+    let id = &run.id;
+    let refusal = match (run.status, order) {
+        (Status::Running, Order::Wake) if run.progress.resume_at.is_none() => {
+            format!("run {id} is at work, not waiting")
+        }
+        (Status::Running, _) => {
+            let fifo = File::options()
+                .write(true)
+                .custom_flags(libc::O_NONBLOCK)
+                .open(store.run_dir(id).join(FIFO));
+            let sent = fifo.and_then(|mut fifo| fifo.write_all(&[order as u8]));
+            return sent
+                .map(|()| id.clone())
+                .map_err(cannot(format_args!("reach run {id}")));
+        }
+        (status, _) if status.is_success() => format!("run {id} has already ended: {status}"),
+        (status, _) => {
+            format!("run {id} has already ended: {status}; continue it with: recoup resume {id}")
+        }
+    };
+    Err(RunError::Other(refusal))
+}
+
+/// A run's own end of both.
+pub(super) struct Control {
+    cancel: Cancel,
+    wake: Arc<Notify>,
+    listener: JoinHandle<()>,
+}
+
+impl Control {
+    pub(super) fn listen(dir: &Path, mut signals: Cancel) -> io::Result<Control> {
+        let path = dir.join(FIFO);
+        // A holder that was fenced off may still have the old one open.
+        _ = std::fs::remove_file(&path);
+        rustix::fs::mkfifoat(
+            rustix::fs::CWD,
+            &path,
+            rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR,
+        )?;
+        let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
+        let ((cancelled, cancel), wake) = (
+            watch::channel(*signals.borrow_and_update()),
+            Arc::new(Notify::new()),
+        );
+        let woken = wake.clone();
+        let listener = tokio::spawn(async move {
+            loop {
+                let mut order = [0];
+                tokio::select! {
+                    Ok(()) = signals.changed() => drop(cancelled.send(*signals.borrow_and_update())),
+                    _ = fifo.readable() => match fifo.try_read(&mut order) {
+                        Ok(1) if order == [Order::Cancel as u8] => _ = cancelled.send_replace(Some(BY_COMMAND)),
+                        Ok(1) if order == [Order::Wake as u8] => woken.notify_waiters(),
+                        _ => {}
+                    },
+                }
+            }
+        });
+        Ok(Control {
+            cancel,
+            wake,
+            listener,
+        })
+    }
+
+    pub(super) fn signal(&self) -> Option<i32> {
+        *self.cancel.borrow()
+    }
+
+    /// Ends when the run is, or has been, cancelled. Cancel-safe.
+    pub(super) async fn cancelled(&self) -> i32 {
+        cancelled(&self.cancel).await
+    }
+
+    /// Ends when it is cancelled once more.
+    pub(super) async fn insisted(&self) {
+        self.cancelled().await;
+        // Init systems and `timeout` send the same signal twice in quick succession.
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        let mut again = self.cancel.clone();
+        again.mark_unchanged();
+        _ = again.changed().await;
+    }
+
+    /// Does `work`, unless that is still stuck some time after the run has been cancelled.
+    pub(super) async fn unless_given_up<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let given_up = async {
+            self.cancelled().await;
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        };
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = given_up => None,
+        }
+    }
+
+    pub(super) async fn woken(&self) {
+        self.wake.notified().await;
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        self.listener.abort();
+    }
+}
+
+pub(super) async fn cancelled(cancel: &Cancel) -> i32 {
+    let signal = cancel
+        .clone()
+        .wait_for(Option::is_some)
+        .await
+        .map(|signal| *signal);
+    match signal {
+        Ok(Some(signal)) => signal,
+        _ => std::future::pending().await,
+    }
+}

@@ -1,0 +1,232 @@
+//! The job's inputs: stdin, and any other descriptor that recoup inherited for reading.
+//!
+//! Each attempt gets each from its first byte, and what no attempt read stays for the next reader.
+
+mod feed;
+mod file;
+mod recording;
+mod stream;
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::fs::OFlags;
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_getfd};
+
+use self::feed::Feed;
+pub(super) use self::feed::Feeds;
+use self::file::Seekable;
+use self::recording::Recording;
+use self::stream::Stream;
+use super::error::{RunError, cannot};
+use crate::sys::{self, FileId, Setup};
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    inputs: Vec<(RawFd, Source)>,
+    /// Stdin was still open, with nothing in it, when an earlier process stopped.
+    pub(super) stdin_never_came: bool,
+}
+
+enum Source {
+    File(Seekable),
+    Stream(stream::Shared),
+    /// A device such as `/dev/zero`, which has no position to go back to.
+    Device(File),
+}
+
+/// The descriptors that recoup inherited, besides stdout and stderr.
+struct Inherited {
+    number: RawFd,
+    file: File,
+    kind: std::fs::Metadata,
+    mode: OFlags,
+}
+
+fn inherited() -> Vec<Inherited> {
+    let describe = |number: RawFd| {
+        // SAFETY: a number that is not open only gives an error. recoup's own descriptors close on
+        // exec and are passed over, and nothing closes an inherited one.
+        let fd = unsafe { BorrowedFd::borrow_raw(number) };
+        fcntl_getfd(fd)
+            .ok()
+            .filter(|flags| !flags.contains(FdFlags::CLOEXEC))?;
+        let file = File::from(fd.try_clone_to_owned().ok()?);
+        let mode = rustix::fs::fcntl_getfl(fd).ok()? & OFlags::RWMODE;
+        Some(Inherited {
+            number,
+            kind: file.metadata().ok()?,
+            file,
+            mode,
+        })
+    };
+    let numbers = sys::streams::descriptor_numbers().into_iter();
+    numbers
+        .filter(|number| ![1, 2].contains(number))
+        .filter_map(describe)
+        .collect()
+}
+
+impl Inherited {
+    fn id(&self) -> FileId {
+        (self.kind.dev(), self.kind.ino())
+    }
+
+    /// What is also open for writing, such as make's job server, is a channel and not an input.
+    fn is_input(&self, all: &[Inherited]) -> bool {
+        let kind = self.kind.file_type();
+        match self.number {
+            // nohup leaves a stdin that is open only for writing.
+            0 => self.mode != OFlags::WRONLY && !self.file.is_terminal() && !kind.is_dir(),
+            _ => {
+                (kind.is_fifo() || kind.is_file())
+                    && all
+                        .iter()
+                        .all(|other| other.id() != self.id() || other.mode == OFlags::RDONLY)
+            }
+        }
+    }
+}
+
+impl Inputs {
+    /// Takes up recoup's own inputs, and records in `dir` what a resume will need of them.
+    pub(super) fn inherit(dir: &Path, with_stdin: bool) -> Result<Inputs, RunError> {
+        let (all, mut inputs, mut seen) = (inherited(), Vec::new(), Vec::new());
+        let wanted: Vec<bool> = all
+            .iter()
+            .map(|one| one.is_input(&all) && (with_stdin || one.number != 0))
+            .collect();
+        for (one, _) in all.into_iter().zip(wanted).filter(|&(_, wanted)| wanted) {
+            // A second descriptor for the same input is left as it is.
+            if seen.contains(&one.id()) {
+                continue;
+            }
+            seen.push(one.id());
+            let (recording, kind) = (Recording::of(dir, one.number), one.kind.file_type());
+            let source = match one.file {
+                file if kind.is_file() => Seekable::record(file, recording).map(Source::File),
+                file if kind.is_fifo() || kind.is_socket() => {
+                    Stream::record(file, recording).map(Source::Stream)
+                }
+                file => Ok(Source::Device(file)),
+            };
+            inputs.push((
+                one.number,
+                source.map_err(cannot("record the job's input"))?,
+            ));
+        }
+        Ok(Inputs {
+            inputs,
+            stdin_never_came: false,
+        })
+    }
+
+    /// What an earlier process recorded in `dir`. Half a prompt must not pass for the whole of it.
+    pub(super) fn recorded(dir: &Path) -> Result<Inputs, RunError> {
+        let mut inputs = Inputs::default();
+        for (number, recording) in Recording::all_in(dir) {
+            match recording.reopen() {
+                Ok(Some(file)) => {
+                    // Its number is kept from being given to anything that the job's start needs.
+                    let file = fcntl_dupfd_cloexec(file, number)
+                        .map_err(|error| cannot("replay the job's input")(error.into()))?;
+                    inputs.inputs.push((
+                        number,
+                        Source::File(Seekable::replayed(file.into(), recording)),
+                    ));
+                }
+                Ok(None) => inputs.stdin_never_came |= number == 0,
+                Err(cause) if number == 0 => return Err(RunError::Other(cause)),
+                // The job meets a descriptor that is not open, which cannot pass for an empty one.
+                Err(_) => {}
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Copies `file` now, and gives what makes it the run's stdin.
+    pub(super) fn replacement(
+        dir: &Path,
+        file: &Path,
+    ) -> Result<impl FnOnce() -> Result<(), RunError> + use<>, RunError> {
+        let recording = Recording::of(dir, 0);
+        let copy = File::open(file).and_then(|mut file| recording.copy(&mut file));
+        let copy = copy.map_err(cannot(format_args!("record {} as stdin", file.display())))?;
+        Ok(move || recording.keep(copy).map_err(cannot("record stdin")))
+    }
+
+    /// Gives one attempt its inputs. The feeds are to be started once it has been.
+    pub(super) fn connect(
+        &mut self,
+        command: &mut Command,
+        setup: &mut Setup,
+        with_stdin: bool,
+    ) -> io::Result<Feeds> {
+        let mut feeds = Feeds::default();
+        command.stdin(Stdio::null());
+        let highest = self
+            .inputs
+            .iter()
+            .map(|&(number, _)| number)
+            .max()
+            .unwrap_or(0);
+        for (number, source) in self
+            .inputs
+            .iter_mut()
+            .filter(|(number, _)| with_stdin || *number != 0)
+        {
+            let end: OwnedFd = match source {
+                Source::File(file) => file.open()?.into(),
+                Source::Device(device) => device.try_clone()?.into(),
+                Source::Stream(stream) => {
+                    let (feed, end) = Feed::new(stream.clone())?;
+                    setup.inputs.extend(feeds.add(feed));
+                    end.into()
+                }
+            };
+            match *number {
+                0 => _ = command.stdin(end),
+                number => setup
+                    .passed
+                    .push((fcntl_dupfd_cloexec(end, highest + 1)?, number)),
+            }
+        }
+        Ok(feeds)
+    }
+
+    /// Why a retry would not get what the last attempt got.
+    pub(super) fn not_repeatable(&self) -> Option<String> {
+        self.streams().find(|(_, stream)| !stream.can_replay()).map(|(number, _)| {
+            let name = if number == 0 { "stdin".into() } else { format!("descriptor {number}") };
+            format!("the job read more from {name} than can be kept, so a retry would not get the same input")
+        })
+    }
+
+    /// Moves each file on as far as the last attempt read it.
+    pub(super) fn pass_on(&mut self) {
+        for (_, source) in &mut self.inputs {
+            if let Source::File(file) = source {
+                file.pass_on();
+            }
+        }
+    }
+
+    /// Records what the job left unread, as far as that can be done without taking it.
+    pub(super) fn record_rest(&self) {
+        self.streams()
+            .for_each(|(_, mut stream)| stream.record_rest());
+    }
+
+    fn streams(&self) -> impl Iterator<Item = (RawFd, std::sync::MutexGuard<'_, Stream>)> {
+        self.inputs
+            .iter()
+            .filter_map(|(number, source)| match source {
+                Source::Stream(stream) => Some((*number, stream::lock(stream))),
+                Source::File(_) | Source::Device(_) => None,
+            })
+    }
+}

@@ -1,0 +1,114 @@
+//! What a run says about itself on stderr.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::context::Context;
+use super::report::Report;
+use crate::machine::Effect;
+use crate::reconcile;
+use crate::types::{Event, Progress, Status, millis, text};
+
+/// Names the policy if it was found, and the mistakes that do not stop a run.
+pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
+    for notice in policy.notices() {
+        match notice.is_warning() {
+            true => run.console.warn(notice),
+            false => run.console.say(notice),
+        }
+    }
+    policy
+        .warnings()
+        .iter()
+        .for_each(|warning| run.console.warn(format_args!("warning: {warning}")));
+    let is_unread = |glob: &&String| {
+        let extension = std::path::Path::new(glob).extension();
+        let is_fixed = extension
+            .is_some_and(|end| end.as_encoded_bytes().iter().all(u8::is_ascii_alphanumeric));
+        is_fixed && reconcile::built_in_for(glob).is_none() && policy.reconcilers().is_empty()
+    };
+    for glob in run.job.artifacts.iter().filter(is_unread) {
+        run.console.warn(format_args!(
+            "warning: no built-in reconciler reads {glob}; name one under [[reconcilers]]"
+        ));
+    }
+}
+
+/// Tells of an event that has been committed, and that `next` follows.
+pub(super) fn event(run: &Context, event: &Event, progress: &Progress, next: &Effect) {
+    let line = match event {
+        Event::Decision { decision, .. } => {
+            let failed = format!(
+                "attempt {} failed: {}",
+                progress.attempts - u32::from(matches!(next, Effect::Start)),
+                decision.code
+            );
+            match next {
+                Effect::Finish(_) => failed,
+                _ => format!(
+                    "{failed}; waiting {}: {}",
+                    text::span(decision.delay),
+                    decision.reason
+                ),
+            }
+        }
+        Event::VerdictKept { answer, .. } => format!("not rescued: {}", answer.reason),
+        Event::Hook {
+            hook,
+            ok: false,
+            how,
+        } if hook == "compact" => format!("compaction {how}; retrying without it"),
+        Event::RouteClosed { route, code, until } => format!(
+            "{route} is closed by {code} until {}",
+            text::local_time(*until)
+        ),
+        Event::RouteSwitched { from, to } => format!("going from {from} to {to}"),
+        Event::AttemptStarted { attempt, .. } => {
+            return run.outer.status(&format!("attempt {attempt} is running"));
+        }
+        _ => return,
+    };
+    run.console.say(line);
+}
+
+/// Shows a wait for as long as it lasts.
+pub(super) async fn waiting(run: &Context, until: Timestamp) -> std::convert::Infallible {
+    run.outer
+        .status(&format!("waiting until {}", text::local_time(until)));
+    while run
+        .console
+        .countdown(Some(millis::between(Timestamp::now(), until)))
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    std::future::pending().await
+}
+
+pub(super) fn ending(run: &Context, report: &Report, attempts: u32) {
+    let Report {
+        run: id,
+        status,
+        reason,
+        ..
+    } = report;
+    match status {
+        Status::Succeeded if attempts == 1 => {}
+        Status::Succeeded => run
+            .console
+            .say(format_args!("succeeded on attempt {attempts}")),
+        _ => run.console.say(format_args!("{status}: {reason}")),
+    }
+    let worth_it = report
+        .resume_at
+        .filter(|&time| time > Timestamp::now() && *status != Status::Cancelled);
+    match worth_it.map(text::local_time) {
+        _ if status.is_success() => {}
+        Some(time) => run.console.say(format_args!(
+            "after {time}, continue with: recoup resume {id}"
+        )),
+        None => run
+            .console
+            .say(format_args!("continue with: recoup resume {id}")),
+    }
+}

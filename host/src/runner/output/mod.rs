@@ -1,0 +1,9 @@
+//! A process's stdout and stderr, on their way to recoup's own.
+
+mod held;
+mod own;
+mod pump;
+
+pub(super) use self::held::Held;
+pub(super) use self::own::{own_streams, stdout_is_a_log, stdout_is_null};
+pub(super) use self::pump::{Pump, Sink, Tap};

@@ -1,0 +1,331 @@
+//! Taking a run, new or stopped, and setting its driver going.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::console::Console;
+use super::context::Context;
+use super::control::{self, Cancel, Control};
+use super::driver::Driver;
+use super::error::{RunError, cannot};
+use super::input::Inputs;
+use super::job::{Job, Prepared};
+use super::notify::Outer;
+use super::output::Held;
+use super::report::Report;
+use super::{delivery, narration, process};
+use crate::driver::Ledger;
+use crate::machine::{Deadline, Input, Machine, Obstacle, Plan};
+use crate::policy::Source;
+use crate::routes::Urgency;
+use crate::store::lease::{self, NewRun, Taken};
+use crate::store::{Progress, Run, Status, Store, StoreError, TREES};
+use crate::types::{Liveness, text};
+use crate::watchdog::keep_lease;
+
+/// What may differ when a run is resumed.
+#[derive(Clone, Debug, Default)]
+pub struct Resume {
+    /// Another policy.
+    pub config: Option<PathBuf>,
+    /// Another place for the report.
+    pub report: Option<PathBuf>,
+    /// A file to use as stdin, in place of what was recorded.
+    pub stdin: Option<PathBuf>,
+    /// Another stall timeout.
+    pub stall: Option<Duration>,
+    /// Another limit for an attempt.
+    pub timeout: Option<Duration>,
+    /// Another deadline.
+    pub deadline: Option<Deadline>,
+    /// Skips what remains of a wait.
+    pub now: bool,
+    /// Prints none of recoup's own lines.
+    pub quiet: bool,
+}
+
+impl Resume {
+    fn apply(&self, job: Job) -> Job {
+        Job {
+            config: self.config.clone().map(Into::into).or(job.config),
+            report: self.report.clone().map(Into::into).or(job.report),
+            stall: self.stall.or(job.stall),
+            timeout: self.timeout.or(job.timeout),
+            deadline: self.deadline.or(job.deadline),
+            quiet: self.quiet || job.quiet,
+            ..job
+        }
+    }
+}
+
+/// A run that is this process's to supervise.
+struct Claim {
+    job: Job,
+    prepared: Prepared,
+    taken: Taken,
+    inputs: Inputs,
+    urgency: Urgency,
+}
+
+/// Starts a run and sees it to its end.
+pub async fn run(job: Job, store: &Store, cancel: Cancel) -> Result<Report, RunError> {
+    let claim = off_thread(store, &cancel, move |store| claim_new(job, store)).await?;
+    supervise(claim, store, cancel).await
+}
+
+/// Carries on with a paused, failed, cancelled or crashed run, named by its id or its name. Of one
+/// that succeeded, it passes on any output that was left behind.
+pub async fn resume(
+    id_or_name: &str,
+    changes: Resume,
+    store: &Store,
+    cancel: Cancel,
+) -> Result<Report, RunError> {
+    let run = store.run(id_or_name)?;
+    if run.status.is_success() {
+        return deliver(run, &changes, store, cancel).await;
+    }
+    let claim = off_thread(store, &cancel, move |store| {
+        claim_stopped(&run, &changes, store)
+    })
+    .await?;
+    supervise(claim, store, cancel).await
+}
+
+/// Compiling a plugin or waiting for the database must not keep a signal from being obeyed.
+async fn off_thread<T: Send + 'static>(
+    store: &Store,
+    cancel: &Cancel,
+    work: impl FnOnce(&Store) -> Result<T, RunError> + Send + 'static,
+) -> Result<T, RunError> {
+    let store = store.clone();
+    tokio::select! {
+        biased;
+        done = crate::offload(move || work(&store)) => done,
+        signal = control::cancelled(cancel) => Err(RunError::Other(format!("stopped by signal {signal} before the job began"))),
+    }
+}
+
+fn claim_new(job: Job, store: &Store) -> Result<Claim, RunError> {
+    let progress = Progress {
+        deadline: job.deadline.map(|end| end.from(Timestamp::now())),
+        ..Progress::default()
+    };
+    let prepared = job.prepare(Source::for_run(job.dir()))?;
+    let id = uuid::Uuid::new_v4().simple().to_string()[..crate::dirs::RUN_ID_LEN].to_owned();
+    let dir = store.run_dir(&id);
+    // All that a resume needs is in place before the run is listed.
+    let begin = || {
+        crate::dirs::create_private(&dir)
+            .and_then(|()| prepared.first_policy.pin(&dir))
+            .and_then(|()| job.save(&dir))
+            .map_err(|error| store.unusable(error))?;
+        let inputs = Inputs::inherit(&dir, !job.no_stdin)?;
+        let command = text::one_line(
+            &prepared.sandbox().redactor().text(&job.command_line()),
+            4096,
+        );
+        let listed = NewRun {
+            id,
+            name: job.name.clone(),
+            command,
+            cwd: job.cwd.to_string_lossy().into_owned(),
+        };
+        Ok::<_, RunError>((inputs, store.begin(&listed, &progress)?))
+    };
+    let (inputs, taken) = begin().inspect_err(|_| _ = std::fs::remove_dir_all(&dir))?;
+    Ok(Claim {
+        job,
+        prepared,
+        taken,
+        inputs,
+        urgency: Urgency::New,
+    })
+}
+
+fn load(run: &Run, changes: &Resume, store: &Store) -> Result<(Job, Prepared), RunError> {
+    let dir = store.run_dir(&run.id);
+    let job = changes.apply(
+        Job::load(&dir).map_err(cannot(format_args!("read the command of run {}", run.id)))?,
+    );
+    job.prepare(Source::for_resume(job.dir(), &dir))
+        .map(|prepared| (job, prepared))
+}
+
+fn claim_stopped(run: &Run, changes: &Resume, store: &Store) -> Result<Claim, RunError> {
+    let (dir, (job, prepared)) = (store.run_dir(&run.id), load(run, changes, store)?);
+    // Whatever can be wrong with stdin is found before the run is touched.
+    let replace = changes
+        .stdin
+        .as_ref()
+        .map(|file| Inputs::replacement(&dir, file))
+        .transpose()?;
+    if run.status != Status::Running && replace.is_none() {
+        Inputs::recorded(&dir)?;
+    }
+    let (mut taken, urgency) = store.take_over(run, |after, progress| {
+        progress.deadline = changes
+            .deadline
+            .map(|end| end.from(Timestamp::now()))
+            .or(progress.deadline);
+        job.limits()
+            .reopen(after, progress, changes.now, Timestamp::now())
+    })?;
+    taken.rivals.push(run.id.clone());
+    replace.map_or(Ok(()), |replace| replace())?;
+    prepared
+        .first_policy
+        .pin(&dir)
+        .and_then(|()| job.save(&dir))
+        .map_err(|error| store.unusable(error))?;
+    Ok(Claim {
+        job,
+        prepared,
+        taken,
+        inputs: Inputs::recorded(&dir)?,
+        urgency,
+    })
+}
+
+fn context(
+    id: &str,
+    job: Job,
+    prepared: Prepared,
+    store: &Store,
+    cancel: Cancel,
+) -> Result<Context, RunError> {
+    Ok(Context {
+        id: id.to_owned(),
+        console: Console::new(job.quiet),
+        control: Control::listen(&store.run_dir(id), cancel)
+            .map_err(|error| store.unusable(error))?,
+        outer: Outer::from_env(),
+        store: store.clone(),
+        is_aborting: false.into(),
+        job,
+        prepared,
+    })
+}
+
+async fn deliver(
+    run: Run,
+    changes: &Resume,
+    store: &Store,
+    cancel: Cancel,
+) -> Result<Report, RunError> {
+    let held = Held::open(store.held_path(&run.id, run.progress.attempts)).ok();
+    let Some((held, _holder)) = held.and_then(|held| Some((held, store.hold_finished(&run)?)))
+    else {
+        return Err(StoreError::Finished(run.id).into());
+    };
+    let (job, prepared) = load(&run, changes, store)?;
+    let context = context(
+        &run.id,
+        Job {
+            notify: None,
+            ..job
+        },
+        prepared,
+        store,
+        cancel,
+    )?;
+    context
+        .console
+        .say("the run had finished; this is the output that it left behind");
+    let released = delivery::release(&context, held.into(), true).await;
+    delivery::close(&context, run.status, &run.progress, released.err()).await
+}
+
+async fn supervise(claim: Claim, store: &Store, cancel: Cancel) -> Result<Report, RunError> {
+    let Claim {
+        job,
+        prepared,
+        taken:
+            Taken {
+                lease,
+                progress,
+                rivals,
+                has_worked,
+            },
+        inputs,
+        urgency,
+    } = claim;
+    let run = context(&lease.node.run, job, prepared, store, cancel)?;
+    narration::beginning(&run, &run.prepared.first_policy);
+    if inputs.stdin_never_came {
+        run.console
+            .say("nothing had come on the run's stdin, so the job gets none; see --stdin");
+    }
+    if let Some(due) = progress.resume_at.filter(|&due| due > Timestamp::now()) {
+        run.console.say(format_args!(
+            "waiting until {}; `resume --now` skips this",
+            text::local_time(due)
+        ));
+    }
+    let plan = Plan {
+        run: run.id.clone(),
+        limits: run.job.limits(),
+        routes: Vec::new(),
+        urgency,
+        has_worked,
+        verifies: run.job.verify.is_some(),
+    };
+    let lease = Arc::new(lease);
+    let writer = lease.clone();
+    let driver = Driver::new(
+        &run,
+        Machine::new(plan, progress),
+        Ledger::new(store, move |_, commit| writer.commit(commit)),
+        inputs,
+    );
+    let renew = async || {
+        let lease = lease.clone();
+        match crate::offload(move || lease.renew()).await {
+            Err(fenced @ StoreError::Fenced(_)) => return Err(fenced),
+            // A job that is working is not stopped for this. The next decision will be.
+            Err(error) => run.console.warn(error),
+            Ok(()) => {}
+        }
+        Ok(())
+    };
+    let drive = async {
+        driver
+            .drive(
+                stop_survivors(&run, &rivals)
+                    .await
+                    .map_or(Input::Begun, Input::Blocked),
+            )
+            .await
+    };
+    let has_ended = || run.is_aborting.get() || lease.has_ended();
+    tokio::select! {
+        ended = drive => ended,
+        fenced = keep_lease(lease::RENEWAL, has_ended, renew) => Err(fenced.into()),
+    }
+}
+
+/// Ends whatever `runs`, this one perhaps among them, left running when their supervisors died.
+async fn stop_survivors(run: &Context, runs: &[String]) -> Option<Obstacle> {
+    for (id, slot) in runs
+        .iter()
+        .flat_map(|id| TREES.map(|kind| (id, run.slot(id, kind))))
+    {
+        if slot.liveness() == Liveness::Alive {
+            run.console
+                .say("stopping what an earlier attempt left running");
+        }
+        if let Some(obstacle) =
+            process::unless_dead(run.outer.during(slot.clear(run.job.grace)).await)
+        {
+            return Some(obstacle);
+        }
+        // So that a job that pauses every night does not search for all its earlier runs.
+        if *id != run.id {
+            slot.vacate();
+        }
+    }
+    None
+}

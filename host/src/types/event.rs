@@ -1,0 +1,113 @@
+//! What the journal tells. Everything here has been redacted.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::{Offset, TimeZone};
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::{Code, Decision, Failure, History, Reconciled, Status};
+
+/// Something that happened to a run.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the fields' names say what they are")]
+pub enum Event {
+    /// The command is about to be started.
+    AttemptStarted { attempt: u32, route: Option<String> },
+    /// The attempt has been silent for too long, and may yet recover.
+    StallWarning { idle_ms: u64 },
+    /// The agent said that it would wait, and then try its provider again.
+    AgentWaits { wait_ms: u64 },
+    /// The attempt is over. It has no exit code if it was killed by recoup.
+    AttemptEnded {
+        exit_code: Option<i32>,
+        duration_ms: u64,
+        how: String,
+    },
+    /// A failure was decided.
+    Decision { decision: Decision, message: String },
+    /// A killed attempt had finished its work.
+    SessionRescuedPostKill { verdict: Code, answer: Reconciled },
+    /// A killed attempt's artifacts did not show that it had finished.
+    VerdictKept { verdict: Code, answer: Reconciled },
+    /// `verify` or `compact` ran.
+    Hook { hook: String, ok: bool, how: String },
+    /// The run waits for a usage window.
+    AutoResume { resume_at: Timestamp },
+    /// The run waits for a route that another run found closed.
+    RouteClosed {
+        route: String,
+        code: Code,
+        until: Timestamp,
+    },
+    /// The next attempt takes another route than the last, or than the first choice.
+    RouteSwitched { from: String, to: String },
+    /// A person cut a wait short.
+    Woken,
+    /// A person resumed the run.
+    Resumed { after: Status },
+    /// The run stopped.
+    RunEnded {
+        status: Status,
+        exit_code: i32,
+        reason: String,
+    },
+}
+
+impl Event {
+    pub(crate) fn reconciled(verdict: Code, answer: Reconciled) -> Event {
+        match answer.rescued {
+            true => Event::SessionRescuedPostKill { verdict, answer },
+            false => Event::VerdictKept { verdict, answer },
+        }
+    }
+}
+
+/// All that is needed to make a decision again.
+#[derive(Clone, Debug)]
+pub(crate) struct Evidence {
+    pub(crate) failure: Failure,
+    pub(crate) at: Timestamp,
+    pub(crate) utc_offset: i32,
+    pub(crate) status: Option<u16>,
+    pub(crate) past: Past,
+}
+
+impl Evidence {
+    pub(crate) fn now(&self) -> ZonedDateTime {
+        let offset = Offset::from_seconds(self.utc_offset).unwrap_or(Offset::UTC);
+        self.at.to_zoned_datetime(TimeZone::fixed(offset))
+    }
+}
+
+/// What came before a failure whose code is not yet known.
+#[derive(Clone, Debug)]
+pub(crate) struct Past {
+    pub(crate) counts: BTreeMap<Code, u32>,
+    /// None if no progress is known of.
+    pub(crate) counts_since_progress: Option<BTreeMap<Code, u32>>,
+    /// The rest. Its `attempts_since_progress`, if set, outranks the counts.
+    pub(crate) history: History,
+}
+
+impl Past {
+    pub(crate) fn of(&self, code: &Code) -> History {
+        let of_code = |counts: &BTreeMap<Code, u32>| counts.get(code).copied().unwrap_or(0);
+        let since_progress = self
+            .history
+            .attempts_since_progress
+            .or(self.counts_since_progress.as_ref().map(of_code));
+        History {
+            attempts: of_code(&self.counts),
+            attempts_since_progress: since_progress,
+            ..self.history
+        }
+    }
+}
+
+/// A decision with all that the journal keeps of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) decision: Decision,
+    pub(crate) message: String,
+    pub(crate) evidence: Evidence,
+}

@@ -1,0 +1,134 @@
+//! Where a run stands.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::{Code, Decision};
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// In an attempt, or waiting for the next.
+    Running,
+    /// An attempt succeeded.
+    Succeeded,
+    /// An attempt finished its work, hung, and was killed.
+    Rescued,
+    /// It needs a person.
+    Paused,
+    /// The policy gave up.
+    Failed,
+    /// A signal stopped it.
+    Cancelled,
+    /// Its supervisor died.
+    Crashed,
+}
+
+impl Status {
+    /// Whether the work is done.
+    pub fn is_success(self) -> bool {
+        matches!(self, Status::Succeeded | Status::Rescued)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Whether a job's processes are still there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg(feature = "runner")]
+pub(crate) enum Liveness {
+    Alive,
+    Dead,
+    Unknown,
+}
+
+/// How far a run has come. This is what a resume carries on from.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Attempts started, over all resumes.
+    pub attempts: u32,
+    /// Attempts that failed since the budgets were last fresh.
+    pub failures: u32,
+    /// Those of them that were refused before the model answered.
+    pub refusals: u32,
+    /// Those of them that were followed by a wait for a usage window.
+    pub auto_resumes: u32,
+    /// When the run began on those budgets.
+    pub since: Option<Timestamp>,
+    /// When it last did new work, put later by each long attempt since: `--max-wait` counts from here.
+    pub(crate) progressed: Option<Timestamp>,
+    /// When the run must end.
+    pub deadline: Option<Timestamp>,
+    /// When the next attempt is due, or when a stopped run is worth resuming.
+    pub resume_at: Option<Timestamp>,
+    /// The closed route that it waits for, if that is what it waits for.
+    pub waits_for: Option<String>,
+    /// Whether to compact before the next attempt.
+    pub compact: bool,
+    /// The agent's id for its conversation.
+    pub conversation: Option<String>,
+    /// The latest decision.
+    pub decision: Option<Decision>,
+    /// The error that it was about.
+    pub message: String,
+    /// recoup's exit code, once the run has stopped.
+    pub exit_code: Option<i32>,
+    /// Why it stopped.
+    pub reason: Option<String>,
+    /// The route of the latest attempt, if it has a name.
+    pub route: Option<String>,
+    pub(crate) stage: Stage,
+    /// The failures of each code on these budgets.
+    pub(crate) counts: BTreeMap<Code, u32>,
+    /// Those of them that came after the last progress, if there has been any.
+    pub(crate) counts_since_progress: Option<BTreeMap<Code, u32>>,
+    /// The codes that have blamed a route since then.
+    pub(crate) outage: BTreeSet<Code>,
+    /// The next attempt leaves the conversation behind.
+    pub(crate) afresh: bool,
+    /// What the next attempt should be told about the last.
+    pub(crate) advice: Option<String>,
+    pub(crate) routing: Routing,
+}
+
+/// What a crash would interrupt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    Between,
+    Attempt,
+    /// The check of an attempt that ended well, or was rescued.
+    Verify {
+        rescued: bool,
+    },
+}
+
+/// A run's own dealings with its routes, which are known by their places in its list.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Routing {
+    pub(crate) current: usize,
+    /// Whether that one has ever worked.
+    pub(crate) has_worked: bool,
+    /// Those that only a person can mend.
+    pub(crate) ruled_out: BTreeSet<usize>,
+    pub(crate) holds: BTreeMap<usize, Hold>,
+    /// Since its last progress, it has cut a wait short because another run was served.
+    pub(crate) has_followed: bool,
+}
+
+/// A wait that the run's own recipe asked for, and which stands even if the route opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Hold {
+    /// When the route began to refuse.
+    pub(crate) since: Timestamp,
+    /// When the wait was decided.
+    pub(crate) refused: Timestamp,
+    pub(crate) until: Timestamp,
+}
