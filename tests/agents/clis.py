@@ -59,7 +59,11 @@ QWEN = _cli(
 AIDER = _cli("aider --yes-always --no-git --model openai/gpt-4.1", prompt="-m")
 
 # What agents ask of a model on the side, such as a title for the conversation.
-ASIDES = ("You are a title generator", "managed memory extraction subagent")
+ASIDES = (
+    "You are a title generator",
+    "managed memory extraction subagent",
+    "You are a context summarization assistant",
+)
 
 CODEX_CONFIG = """\
 model = "mock"
