@@ -284,7 +284,9 @@ impl<'a, T> Node<'a, T> {
                 Effect::Decide(failure, past) => {
                     driver::decide(dispatcher, &failure, past, self.seed).await
                 }
-                Effect::Compact => Input::Compacted(self.compact(machine.progress()).await),
+                Effect::Compact => {
+                    Input::Compacted(self.compact(machine.progress()).await, Default::default())
+                }
                 Effect::Start => {
                     let span = tracing::info_span!("attempt", number = machine.progress().attempts);
                     let attempted;

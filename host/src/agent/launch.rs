@@ -63,17 +63,6 @@ pub struct Caps {
     pub turns: Option<u64>,
 }
 
-impl Caps {
-    /// Says which cap leaves nothing for another attempt, if one does.
-    pub fn reached(&self, spent: &Spend) -> Option<String> {
-        let dollars = (self.dollars).filter(|cap| cap - spent.dollars < LEAST_DOLLARS);
-        let turns = self.turns.filter(|&cap| spent.turns >= cap);
-        let cap = dollars.map(|cap| format!("${cap}"));
-        let cap = cap.or(turns.map(|cap| format!("{cap} turns")))?;
-        Some(format!("the agent's own cap of {cap} is used up"))
-    }
-}
-
 /// One run of an agent CLI, across its attempts.
 #[derive(Debug)]
 pub struct Agent {
@@ -186,6 +175,17 @@ impl Agent {
             dollars: value(&syntax.max_dollars),
             turns: value(&syntax.max_turns).map(|turns| turns as u64),
         }
+    }
+
+    /// The command, with these in place of those of its own limits that it has.
+    pub fn with_caps(&self, caps: Caps) -> Vec<OsString> {
+        let own = self.own_caps();
+        self.capped(Caps {
+            dollars: own.dollars.and(caps.dollars),
+            turns: own.turns.and(caps.turns),
+        })
+        .words()
+        .to_vec()
     }
 
     /// Chooses the next attempt's command.
@@ -327,11 +327,21 @@ impl Agent {
     }
 
     fn within_caps(&self, spent: &Spend) -> CommandLine {
-        let (caps, syntax) = (self.own_caps(), &self.profile().syntax);
-        let dollars = (caps.dollars.filter(|_| spent.dollars > 0.0))
-            .map(|cap| format!("{:.6}", LEAST_DOLLARS.max(cap - spent.dollars)));
-        let turns = (caps.turns.filter(|_| spent.turns > 0))
-            .map(|cap| cap.saturating_sub(spent.turns).max(1).to_string());
+        let caps = self.own_caps();
+        self.capped(Caps {
+            dollars: (caps.dollars.filter(|_| spent.dollars > 0.0))
+                .map(|cap| LEAST_DOLLARS.max(cap - spent.dollars)),
+            turns: (caps.turns.filter(|_| spent.turns > 0))
+                .map(|cap| cap.saturating_sub(spent.turns).max(1)),
+        })
+    }
+
+    fn capped(&self, caps: Caps) -> CommandLine {
+        let (dollars, turns) = (
+            caps.dollars.map(|cap| format!("{cap:.6}")),
+            caps.turns.map(|cap| cap.to_string()),
+        );
+        let syntax = &self.profile().syntax;
         let flags = [(&syntax.max_dollars, dollars), (&syntax.max_turns, turns)];
         let words = (flags.into_iter()).filter_map(|(flag, left)| Some([flag.clone()?, left?]));
         (self.command).with_flags(&words.flatten().map(Into::into).collect::<Vec<_>>())

@@ -58,6 +58,8 @@ pub struct Observer {
     reviewed: Option<Duration>,
     was_denied: bool,
     warned: bool,
+    /// The conversations of nested runs, which see to them themselves.
+    disowned: HashSet<String>,
     /// How things stood when the kill began.
     before_kill: Option<(Ending, Option<Failure>, Option<Evidence>)>,
 }
@@ -109,6 +111,7 @@ impl Observer {
             reviewed: None,
             was_denied: false,
             warned: false,
+            disowned: HashSet::new(),
             before_kill: None,
         }
     }
@@ -140,6 +143,20 @@ impl Observer {
         self.scanned = true;
     }
 
+    /// Whether there is an agent to be polled for.
+    pub fn is_following(&self) -> bool {
+        !self.readers.is_empty()
+    }
+
+    /// Leaves a conversation to the nested run that it belongs to.
+    pub fn disown(&mut self, conversation: String) {
+        self.disowned.insert(conversation);
+    }
+
+    fn is_disowned(&self, followed: &Followed) -> bool {
+        followed.id().is_some_and(|id| self.disowned.contains(id))
+    }
+
     /// The id of the job's own conversation, once it is known.
     pub fn conversation(&self) -> Option<&str> {
         self.own().filter(|own| own.counts())?.id()
@@ -163,7 +180,9 @@ impl Observer {
         signs.progress = std::mem::take(&mut self.progress.0);
         signs.steps = self.log.take_new_steps();
         let present = |followed: &&Followed| {
-            followed.standing != Standing::Foreign && !self.roster.is_deserted(followed)
+            followed.standing != Standing::Foreign
+                && !self.roster.is_deserted(followed)
+                && !self.is_disowned(followed)
         };
         let present = || self.roster.all.iter().filter(present);
         let at_work = || {
@@ -346,7 +365,10 @@ impl Observer {
     }
 
     fn counted(&self) -> impl Iterator<Item = &Followed> {
-        self.roster.all.iter().filter(|followed| followed.counts())
+        self.roster
+            .all
+            .iter()
+            .filter(|followed| followed.counts() && !self.is_disowned(followed))
     }
 
     fn refusal(&self, now: Option<Duration>) -> Option<Failure> {

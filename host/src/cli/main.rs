@@ -85,6 +85,9 @@ enum Command {
     Plugin(plugin::Plugin),
     /// Serve decisions, the watchdog and reconcilers over HTTP
     Serve(serve::Serve),
+    /// Stands in for an agent under --intercept
+    #[command(hide = true)]
+    Intercepted(run::Intercepted),
     /// Print completions for a shell
     Completions {
         /// The shell
@@ -150,6 +153,7 @@ fn execute(command: Command, global: &Global) -> Result<ExitCode> {
     match command {
         Command::Run(run) => return run.execute(global),
         Command::Resume(resume) => return resume.execute(global),
+        Command::Intercepted(call) => return call.execute(),
         Command::Check(check) => return check.execute(global),
         Command::Plugin(plugin) => return plugin.execute(global),
         Command::Beat(beat) => beat.execute(),

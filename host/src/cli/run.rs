@@ -1,6 +1,7 @@
 //! `recoup run`, `resume` and `beat`.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::{PathBuf, absolute};
 use std::process::ExitCode;
 use std::task::Poll;
@@ -15,6 +16,9 @@ use recoup::{Store, WatchdogSettings, duration};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Global;
+
+/// A time of day this recently past does not mean tomorrow's, so a loop of runs stops at it.
+const JUST_PASSED: Duration = Duration::from_secs(600);
 
 const EXIT_CODES: &str = "\
 Durations are written as 90s, 10m, \"1h 30m\" or a number of seconds.
@@ -33,18 +37,35 @@ pub struct Run {
     /// A name to resume and show it by. Only one run of a name is live at a time
     #[arg(long, value_parser = name)]
     name: Option<String>,
-    /// The most attempts, whatever the policy says [default: 25]
+    /// The most failed attempts, whatever the policy says [default: 25, not counting an agent's refused ones]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_attempts: Option<u32>,
-    /// Usage windows to wait for [default: 3]
+    /// The most usage windows to wait for [default: any number]
     #[arg(long, value_name = "N")]
     auto_resume: Option<u32>,
-    /// The longest usage window to wait for [default: 6h]
+    /// How long to outlast an outage or a usage window without progress; 0 takes quick retries only [default: 6h]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     max_wait: Option<Duration>,
     /// The agent's profile: claude, codex, gemini or none [default: by the program's name]
     #[arg(long)]
     agent: Option<String>,
+
+    /// Another route, taken when those before it are closed: flags, NAME=$VARIABLE, another agent, or any command
+    #[arg(
+        long,
+        value_name = "SPEC",
+        allow_hyphen_values = true,
+        help_heading = "Routes and caps"
+    )]
+    fallback: Vec<String>,
+    /// Share outages and limits with every run that gives this name. An agent's route is known without it
+    #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Routes and caps")]
+    quota: Option<String>,
+    /// Make each agent that a script starts from PATH a run of its own, with this one's policy, routes and caps
+    #[arg(long, help_heading = "Routes and caps")]
+    intercept: bool,
+    #[command(flatten)]
+    caps: Caps,
 
     #[command(flatten)]
     times: Times,
@@ -100,6 +121,14 @@ pub struct Resume {
     /// Skip what remains of a wait
     #[arg(long)]
     now: bool,
+    /// Leave the agent's conversation, and start one with the task and a brief
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    caps: Caps,
+    /// Replace the agent's own --max-turns
+    #[arg(long, value_name = "N", help_heading = "Routes and caps")]
+    max_turns: Option<u64>,
     #[command(flatten)]
     times: Times,
     /// Use this file as stdin, in place of what was recorded
@@ -111,6 +140,24 @@ pub struct Resume {
     /// Print nothing but mistakes in the policy and recoup's own errors
     #[arg(long, short)]
     pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Intercepted {
+    state_dir: PathBuf,
+    parent: String,
+    #[arg(required = true, last = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Args)]
+struct Caps {
+    /// Pause when the run's agents have spent this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Routes and caps")]
+    max_spend: Option<f64>,
+    /// Pause when they have used this many tokens, cached ones included
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Routes and caps")]
+    max_tokens: Option<u64>,
 }
 
 #[derive(Args)]
@@ -142,6 +189,13 @@ fn name(text: &str) -> Result<String, &'static str> {
         .ok_or("a name is one line of 1 to 256 bytes")
 }
 
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount > 0.0)
+        .ok_or("write an amount above zero, such as 2.50")
+}
+
 fn stall(text: &str) -> Result<Duration, String> {
     WatchdogSettings::parse_timeout(text).map(Option::unwrap_or_default)
 }
@@ -155,8 +209,14 @@ fn deadline(text: &str) -> Result<Deadline, String> {
         time.to_zoned_datetime(now.time_zone().clone())
             .map(|time| time.timestamp())
     };
+    // From yesterday on, since 23:58 has only just passed at 00:03.
     let next = |time: civil::Time| match local(now.date().to_datetime(time))? {
-        today if today > now.timestamp() => Ok(today),
+        _ if let Ok(yesterday) = local(now.date().yesterday()?.to_datetime(time))
+            && yesterday > now.timestamp() - JUST_PASSED =>
+        {
+            Ok(yesterday)
+        }
+        today if today > now.timestamp() - JUST_PASSED => Ok(today),
         _ => local(now.date().tomorrow()?.to_datetime(time)),
     };
     let time = text
@@ -165,11 +225,41 @@ fn deadline(text: &str) -> Result<Deadline, String> {
         .or_else(|_| next(civil::Time::strptime("%H:%M", text)?));
     match time {
         Ok(time) if time > now.timestamp() => Ok(Deadline::At(time)),
+        Ok(time) if time > now.timestamp() - JUST_PASSED => Err(format!(
+            "that time passed {} ago; for the same time tomorrow, give the date",
+            recoup::text::span(now.timestamp().duration_since(time).unsigned_abs())
+        )),
         Ok(_) => Err("that time has passed".into()),
         Err(_) => Err(
             "write a duration (8h), a time of day (06:30) or a timestamp (2027-03-10T06:30:00Z)"
                 .into(),
         ),
+    }
+}
+
+/// A resume may come from another directory.
+fn absolute_if_file(agent: String) -> String {
+    let is_file = agent.contains('/') || agent.to_ascii_lowercase().ends_with(".toml");
+    absolute(&agent)
+        .ok()
+        .filter(|_| is_file)
+        .map_or(agent, |path| path.to_string_lossy().into_owned())
+}
+
+impl Intercepted {
+    pub fn execute(self) -> Result<ExitCode> {
+        // SAFETY: no other thread has been started yet.
+        unsafe {
+            std::env::set_var("PATH", runner::path_without_shims(&self.state_dir));
+            std::env::set_var("RECOUP_STATE_DIR", &self.state_dir);
+        }
+        let Some(job) = runner::child_job(&crate::store()?, &self.parent, &self.command)? else {
+            let error = std::process::Command::new(&self.command[0])
+                .args(&self.command[1..])
+                .exec();
+            return Err(error).with_context(|| format!("cannot run {}", self.command[0].display()));
+        };
+        supervise(async |store, cancel| runner::run(job, store, cancel).await)
     }
 }
 
@@ -196,7 +286,12 @@ impl Run {
             hook_timeout: self.hook_timeout.unwrap_or(usual.hook_timeout),
             auto_resume: self.auto_resume,
             max_wait: self.max_wait.unwrap_or(usual.max_wait),
-            agent: self.agent,
+            agent: self.agent.map(absolute_if_file),
+            fallbacks: self.fallback,
+            quota: self.quota,
+            intercept: self.intercept,
+            max_spend: self.caps.max_spend,
+            max_tokens: self.caps.max_tokens,
             stream: self.stream,
             no_stdin: self.no_stdin,
             report: self.report.map(absolute).transpose()?.map(Into::into),
@@ -214,6 +309,10 @@ impl Resume {
             report: self.report.map(absolute).transpose()?,
             stdin: self.stdin,
             now: self.now,
+            fresh: self.fresh,
+            max_spend: self.caps.max_spend,
+            max_tokens: self.caps.max_tokens,
+            max_turns: self.max_turns,
             stall: self.times.stall,
             timeout: self.times.timeout,
             deadline: self.times.deadline,

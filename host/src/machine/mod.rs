@@ -7,12 +7,15 @@
     allow(dead_code, reason = "a future has fewer ways to end than a process")
 )]
 
+mod caps;
 mod plan;
 mod protocol;
 #[cfg(test)]
 mod simulator;
 mod steps;
 
+#[cfg(feature = "runner")]
+pub(crate) use self::caps::Caps;
 pub use self::plan::{Deadline, EXIT_OWN_ERROR, EXIT_PAUSED, EXIT_TIMED_OUT};
 pub(crate) use self::plan::{Limits, Plan, Route};
 pub(crate) use self::protocol::*;

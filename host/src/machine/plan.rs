@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::caps::Caps;
 use crate::routes::Urgency;
 use crate::types::millis::later;
 use crate::types::{Progress, Routing, Status, text};
@@ -46,6 +47,7 @@ pub(crate) struct Limits {
     /// The most waits for a usage window.
     pub(crate) auto_resume: Option<u32>,
     pub(crate) deadline: Option<Deadline>,
+    pub(crate) caps: Caps,
 }
 
 impl Limits {
@@ -78,6 +80,7 @@ impl Limits {
             progress.counts.clear();
             progress.counts_since_progress = None;
             progress.outage.clear();
+            progress.spend.unpriced_model = None;
             let Routing {
                 current,
                 has_worked,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::commit::Commit;
 use crate::routes::{Admission, Request};
-use crate::types::{Code, Event, Failure, Past, Reconciled, Record, Status};
+use crate::types::{AgentNotes, Code, Event, Failure, Past, Reconciled, Record, Spend, Status};
 
 /// Stands for the signal when a run is cancelled by an order. It then ends as after Ctrl-C.
 pub(crate) const BY_COMMAND: i32 = 0;
@@ -64,7 +64,7 @@ pub(crate) enum Input {
     },
     Admitted(Admission),
     /// None if there is no way to compact.
-    Compacted(Option<Hooked>),
+    Compacted(Option<Hooked>, Spend),
     Saw(Vec<Sign>),
     Ended(Box<Attempted>),
     Recovered(Recovered),
@@ -91,6 +91,9 @@ pub(crate) enum Sign {
     NoRefusal,
     /// The provider refuses, and the agent means to try again after this wait. Repeated while that lasts.
     Refusal(Box<Failure>, Duration),
+    /// All that it has cost so far.
+    Spent(Spend),
+    Notes(AgentNotes),
     Note(Event),
 }
 

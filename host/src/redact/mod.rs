@@ -66,7 +66,15 @@ impl Redactor {
 
     /// Also hides the values of environment variables whose names suggest a credential.
     pub fn from_env() -> Redactor {
-        Redactor::new(std::env::vars_os().filter_map(|(name, value)| {
+        Redactor::from_env_and([])
+    }
+
+    /// The same, with these variables besides.
+    pub(crate) fn from_env_and(more: impl IntoIterator<Item = (String, String)>) -> Redactor {
+        let more = more
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        Redactor::new(std::env::vars_os().chain(more).filter_map(|(name, value)| {
             let value = value.to_str()?.trim();
             (may_hold_a_secret(name.to_str()?) && !names_a_file(value)).then(|| value.to_owned())
         }))

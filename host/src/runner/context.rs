@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::console::Console;
 use super::control::Control;
-use super::job::{Job, Prepared};
+use super::job::Job;
 use super::notify::Outer;
+use super::prepared::Prepared;
+use crate::files::Stamp;
 use crate::store::Store;
 use crate::sys::{Setup, Slot};
 use crate::types::{Progress, text};
@@ -56,14 +58,18 @@ impl Context {
     }
 
     pub(super) fn redact(&self, text: &str) -> String {
-        self.prepared.sandbox().redactor().text(text).into_owned()
+        self.prepared.redactor().text(text).into_owned()
     }
 
     pub(super) fn command(&self, words: &[impl AsRef<OsStr>], progress: &Progress) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(self.job.dir());
-        // After a resume from elsewhere, the inherited value names the wrong directory.
-        if std::env::current_dir().is_ok_and(|here| here != self.job.dir()) {
+        // The inherited value may name another directory, as after a resume from elsewhere. One that
+        // reaches this one through a link is the user's own spelling of it.
+        let identity = |path: &Path| Stamp::at(path).map(|stamp| stamp.identity());
+        if std::env::var_os("PWD").and_then(|inherited| identity(inherited.as_ref()))
+            != identity(self.job.dir())
+        {
             command.env("PWD", self.job.dir());
         }
         let last = progress.decision.as_ref();

@@ -4,16 +4,19 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 
 use super::error::{RunError, cannot};
 use crate::machine::BY_COMMAND;
 use crate::store::{Status, Store};
+use crate::sys::Orders;
 
 /// A FIFO in the run's private directory, so that an order involves no process id.
 const FIFO: &str = "control";
@@ -61,6 +64,8 @@ pub fn order(store: &Store, id_or_name: &str, order: Order) -> Result<String, Ru
 pub(super) struct Control {
     cancel: Cancel,
     wake: Arc<Notify>,
+    /// The running attempt's tree, and whether it has been suspended since that was last asked.
+    tree: Arc<Mutex<(Option<Orders>, bool)>>,
     listener: JoinHandle<()>,
 }
 
@@ -79,12 +84,18 @@ impl Control {
             watch::channel(*signals.borrow_and_update()),
             Arc::new(Notify::new()),
         );
-        let woken = wake.clone();
+        let tree = Arc::<Mutex<(Option<Orders>, bool)>>::default();
+        let (woken, suspended, mut ctrl_z) = (
+            wake.clone(),
+            tree.clone(),
+            signal(SignalKind::from_raw(libc::SIGTSTP))?,
+        );
         let listener = tokio::spawn(async move {
             loop {
                 let mut order = [0];
                 tokio::select! {
                     Ok(()) = signals.changed() => drop(cancelled.send(*signals.borrow_and_update())),
+                    _ = ctrl_z.recv() => suspend(&mut suspended.lock().unwrap_or_else(PoisonError::into_inner)),
                     _ = fifo.readable() => match fifo.try_read(&mut order) {
                         Ok(1) if order == [Order::Cancel as u8] => _ = cancelled.send_replace(Some(BY_COMMAND)),
                         Ok(1) if order == [Order::Wake as u8] => woken.notify_waiters(),
@@ -96,8 +107,18 @@ impl Control {
         Ok(Control {
             cancel,
             wake,
+            tree,
             listener,
         })
+    }
+
+    /// Names the tree that Ctrl-Z suspends along with this process.
+    pub(super) fn attend(&self, tree: Option<Orders>) {
+        self.tree.lock().unwrap_or_else(PoisonError::into_inner).0 = tree;
+    }
+
+    pub(super) fn was_suspended(&self) -> bool {
+        std::mem::take(&mut self.tree.lock().unwrap_or_else(PoisonError::into_inner).1)
     }
 
     pub(super) fn signal(&self) -> Option<i32> {
@@ -135,6 +156,14 @@ impl Control {
     pub(super) async fn woken(&self) {
         self.wake.notified().await;
     }
+}
+
+/// No job runs unwatched, so it stops for as long as its supervisor does.
+fn suspend((tree, was_suspended): &mut (Option<Orders>, bool)) {
+    tree.iter().for_each(|tree| tree.signal(Signal::STOP));
+    _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
+    tree.iter().for_each(|tree| tree.signal(Signal::CONT));
+    *was_suspended = true;
 }
 
 impl Drop for Control {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::context::Context;
 use super::error::{RunError, cannot};
@@ -63,6 +64,19 @@ pub(super) async fn close(
         .map_or(Ok(()), |path| report.write(path.as_ref()));
     if error.is_none() {
         narration::ending(run, &report, progress.attempts);
+    }
+    if status == Status::Paused && run.job.parent.is_some() {
+        let code = progress
+            .decision
+            .as_ref()
+            .map(|last| format!(" on {}", last.code))
+            .unwrap_or_default();
+        run.outer.paused(&format!(
+            "its child run {} paused{code}: {}",
+            run.id, report.reason
+        ));
+        // The script must not go on to its next step before the parent has stopped it.
+        _ = tokio::time::timeout(Duration::from_secs(10), run.control.cancelled()).await;
     }
     if !matches!(status, Status::Succeeded | Status::Cancelled) {
         hooks::notify(run, progress, &status.to_string(), &report).await;

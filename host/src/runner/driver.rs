@@ -5,29 +5,34 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rustix::stdio::{stderr, stdout};
 
-use super::attempt::{self, Attempt, Exit, Launched, Watched};
+use super::attempt::{self, Attempt, Ended, Exit, Launched, Watched};
 use super::context::Context;
 use super::error::{RunError, cannot};
 use super::hooks::{self, Ran};
 use super::input::Inputs;
 use super::narration;
+use super::notify::Nested;
 use super::output::Held;
-use super::process::Process;
 use super::report::Report;
+use super::ways::Handover;
+use crate::agent::Stream;
 use crate::commit::Commit;
 use crate::driver::{self, Ledger};
 use crate::machine::{Effect, End, Input, Machine, Outcome, Step};
 use crate::store::StoreError;
-use crate::types::Event;
+use crate::types::{Event, Progress, Spend};
 
 pub(super) struct Driver<'a> {
     run: &'a Context,
     machine: Machine,
     ledger: Ledger,
     inputs: Inputs,
+    handover: Handover,
+    /// What the run had spent before this process took it.
+    spent_before: Spend,
     running: Option<Box<Attempt>>,
     /// The latest attempt, once it has ended.
-    ended: Option<Process>,
+    ended: Option<Ended>,
     /// Its stdout, until that has been passed on.
     held: Option<Arc<Held>>,
     /// The first of recoup's own errors.
@@ -42,6 +47,8 @@ impl<'a> Driver<'a> {
         inputs: Inputs,
     ) -> Driver<'a> {
         Driver {
+            handover: Handover::new(run, machine.progress()),
+            spent_before: machine.progress().spend.clone(),
             run,
             machine,
             ledger,
@@ -83,6 +90,18 @@ impl<'a> Driver<'a> {
             .iter()
             .map(|(_, event, _)| event.clone())
             .collect();
+        let Progress {
+            conversation,
+            spend,
+            ..
+        } = &commit.progress;
+        if conversation.is_some() || !spend.is_zero() {
+            self.run.outer.report(&Nested {
+                run: self.run.id.clone(),
+                conversation: conversation.clone(),
+                spend: spend.since(&self.spent_before),
+            });
+        }
         if next.is_during_attempt() {
             self.ledger.post(commit);
         } else {
@@ -100,6 +119,9 @@ impl<'a> Driver<'a> {
         events
             .iter()
             .for_each(|event| narration::event(self.run, event, self.machine.progress(), next));
+        if matches!(next, Effect::Sleep { .. }) {
+            narration::wait_for_route(self.run, self.machine.progress());
+        }
         Ok(())
     }
 
@@ -126,13 +148,7 @@ impl<'a> Driver<'a> {
                 })
                 .await
             }
-            Effect::Compact => Ok(
-                match hooks::compact(run, self.machine.progress(), None).await? {
-                    Some(Ran::Done(hooked, _)) => Input::Compacted(Some(hooked)),
-                    Some(Ran::Interrupted(input)) => input,
-                    None => Input::Compacted(None),
-                },
-            ),
+            Effect::Compact => self.compact().await,
             Effect::Start => self.start().await,
             Effect::Watch => Ok(self.watch().await),
             Effect::Stop(failure) => Ok(self.conclude(Exit::Stopped(failure)).await),
@@ -166,6 +182,40 @@ impl<'a> Driver<'a> {
         woke
     }
 
+    /// Runs `--compact`, or else the agent's own compaction.
+    async fn compact(&mut self) -> Result<Input, RunError> {
+        let (run, progress) = (self.run, self.machine.progress());
+        let settings = attempt::settings(
+            run,
+            &*run.prepared.dispatcher.policy_async().await,
+            progress,
+        );
+        let own = run
+            .job
+            .compact
+            .is_none()
+            .then(|| self.handover.compaction(run, progress, settings))
+            .flatten();
+        let (command, observer) = own.unzip();
+        let (mut hooked, output) = match hooks::compact(run, progress, command).await? {
+            Some(Ran::Done(hooked, output)) => (hooked, output),
+            Some(Ran::Interrupted(input)) => return Ok(input),
+            None => return Ok(Input::Compacted(None, Spend::default())),
+        };
+        let Some(mut observer) = observer else {
+            return Ok(Input::Compacted(Some(hooked), Spend::default()));
+        };
+        observer.output(Stream::Stdout, output.stdout.as_bytes());
+        let account = observer.finish(output.exit_code);
+        self.handover.learn(run, &account, false);
+        if !self.handover.has_compacted() {
+            hooked
+                .complaint
+                .get_or_insert("did not shrink the conversation".into());
+        }
+        Ok(Input::Compacted(Some(hooked), account.spend))
+    }
+
     async fn start(&mut self) -> Result<Input, RunError> {
         let policy = tokio::select! {
             biased;
@@ -178,6 +228,7 @@ impl<'a> Driver<'a> {
             &policy,
             self.machine.progress(),
             &mut self.inputs,
+            &mut self.handover,
             doubt,
         )? {
             Launched::Running(attempt, held) => (self.running, self.held) = (Some(attempt), held),
@@ -201,12 +252,17 @@ impl<'a> Driver<'a> {
 
     async fn conclude(&mut self, exit: Exit) -> Input {
         let attempt = self.running.take().expect("only a running attempt ends");
-        let (mut attempted, process) = attempt::conclude(self.run, *attempt, exit).await;
-        self.ended = Some(process);
+        self.run.control.attend(None);
+        let (mut attempted, ended) =
+            attempt::conclude(self.run, *attempt, exit, &mut self.inputs).await;
+        if !matches!(attempted.outcome, Outcome::Succeeded) || self.run.job.verify.is_some() {
+            self.handover
+                .learn(self.run, &ended.account, ended.is_agent);
+        }
+        let process = &mut self.ended.insert(ended).process;
         match &mut attempted.outcome {
             Outcome::Failed(failed) => {
-                failed.obstacle =
-                    attempt::obstacle(self.ended.as_mut(), self.held.as_deref(), &self.inputs)
+                attempt::find_obstacle(failed, Some(process), self.held.as_deref(), &self.inputs)
             }
             Outcome::Broke(error) => _ = self.error.get_or_insert(RunError::Other(error.clone())),
             Outcome::Succeeded | Outcome::Blocked(_) | Outcome::Cancelled(_) => {}
@@ -222,7 +278,8 @@ impl<'a> Driver<'a> {
             .map(Held::path);
         let held = held.transpose().map_err(cannot("keep the job's output"))?;
         let mut input = hooks::verify(self.run, self.machine.progress(), rescued, held).await?;
-        if let (Some(process), false) = (&mut self.ended, matches!(input, Input::Verified(_, None)))
+        if let (Some(Ended { process, .. }), false) =
+            (&mut self.ended, matches!(input, Input::Verified(_, None)))
         {
             process.stop(&self.run.control).await;
             process
@@ -231,8 +288,16 @@ impl<'a> Driver<'a> {
                 .map_err(cannot("pass on the job's output"))?;
         }
         if let Input::Verified(_, Some(failed)) = &mut input {
-            failed.obstacle =
-                attempt::obstacle(self.ended.as_mut(), self.held.as_deref(), &self.inputs);
+            let (process, refusal) = self
+                .ended
+                .as_mut()
+                .map(|ended| (&mut ended.process, ended.refusal.take()))
+                .unzip();
+            // Work that the provider refused is not the job's failure, though the check is what found it.
+            if let Some(refusal) = refusal.flatten() {
+                failed.failure = refusal;
+            }
+            attempt::find_obstacle(failed, process, self.held.as_deref(), &self.inputs);
         }
         Ok(input)
     }
@@ -247,7 +312,7 @@ impl<'a> Driver<'a> {
     /// The end is on record before the output is passed on, so that work is never done again because
     /// its reader was slow or full.
     async fn finish(mut self, end: End) -> Result<Report, RunError> {
-        let (run, mut process) = (self.run, self.ended.take());
+        let (run, mut process) = (self.run, self.ended.take().map(|ended| ended.process));
         self.inputs.pass_on();
         let flushed = match &mut process {
             Some(process) => process

@@ -3,17 +3,11 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{RunError, cannot};
-use crate::dispatcher::Dispatcher;
-use crate::globs::Globs;
-use crate::machine::{Deadline, Limits};
-use crate::plugin::{Sandbox, Workload};
-use crate::policy::{Policy, Source};
+use crate::machine::Deadline;
 
 const FILE: &str = "job.json";
 
@@ -46,22 +40,16 @@ pub struct Job {
     pub no_stdin: bool,
     pub report: Option<OsString>,
     pub quiet: bool,
-}
-
-/// What a job's flags and policy come to, checked before anything is started or recorded.
-pub(super) struct Prepared {
-    pub(super) dispatcher: Dispatcher,
-    /// As it was at the start.
-    pub(super) first_policy: Arc<Policy>,
-    pub(super) artifacts: Globs,
-    pub(super) watch: Globs,
-    sandbox: Arc<Sandbox>,
-}
-
-impl Prepared {
-    pub(super) fn sandbox(&self) -> &Sandbox {
-        &self.sandbox
-    }
+    #[serde(default)]
+    pub fallbacks: Vec<String>,
+    pub quota: Option<String>,
+    pub max_spend: Option<f64>,
+    pub max_tokens: Option<u64>,
+    /// It works only in the `recoup` command, which the stand-ins call.
+    #[serde(default)]
+    pub intercept: bool,
+    /// The run whose `--intercept` made this one, and its working directory.
+    pub parent: Option<(String, OsString)>,
 }
 
 impl Job {
@@ -91,49 +79,17 @@ impl Job {
             no_stdin: false,
             report: None,
             quiet: false,
+            fallbacks: Vec::new(),
+            quota: None,
+            max_spend: None,
+            max_tokens: None,
+            intercept: false,
+            parent: None,
         }
     }
 
     pub(super) fn dir(&self) -> &Path {
         Path::new(&self.cwd)
-    }
-
-    pub(super) fn limits(&self) -> Limits {
-        Limits {
-            max_attempts: self.max_attempts,
-            max_wait: self.max_wait,
-            auto_resume: self.auto_resume,
-            deadline: self.deadline,
-        }
-    }
-
-    /// `found` is the policy if the job names none. This may have to compile plugins.
-    pub(super) fn prepare(&self, found: Source) -> Result<Prepared, RunError> {
-        if self.command.is_empty() {
-            return Err(RunError::Other("there is no command to run".into()));
-        }
-        self.dir()
-            .metadata()
-            .map_err(cannot(format_args!("work in {}", self.dir().display())))?;
-        if let Some(report) = &self.report {
-            super::report::check_writable(Path::new(report))?;
-        }
-        let here = format!("{}/", self.dir().display());
-        let artifacts: Vec<&str> = self
-            .artifacts
-            .iter()
-            .map(|glob| glob.strip_prefix(&here).unwrap_or(glob))
-            .collect();
-        let source = self.config.as_ref().map_or(found, Source::file);
-        let sandbox = Arc::new(Sandbox::new(Workload::FewCalls));
-        let dispatcher = Dispatcher::with_sandbox(&source, sandbox.clone())?;
-        Ok(Prepared {
-            first_policy: dispatcher.policy(),
-            artifacts: Globs::inside(&artifacts)?,
-            watch: Globs::new(&self.watch)?,
-            dispatcher,
-            sandbox,
-        })
     }
 
     /// For people to read; it is never run.

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::report::Report;
 use crate::machine::Effect;
 use crate::reconcile;
-use crate::types::{Event, Progress, Status, millis, text};
+use crate::types::{Blame, Event, Progress, Status, millis, text};
 
 /// Names the policy if it was found, and the mistakes that do not stop a run.
 pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
@@ -22,6 +22,12 @@ pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
         .warnings()
         .iter()
         .for_each(|warning| run.console.warn(format_args!("warning: {warning}")));
+    if let Some(complaint) = run.prepared.ways[0]
+        .agent(run.job.dir(), None)
+        .and_then(|agent| agent.interactive())
+    {
+        run.console.warn(format_args!("warning: {complaint}"));
+    }
     let is_unread = |glob: &&String| {
         let extension = std::path::Path::new(glob).extension();
         let is_fixed = extension
@@ -46,6 +52,7 @@ pub(super) fn event(run: &Context, event: &Event, progress: &Progress, next: &Ef
             );
             match next {
                 Effect::Finish(_) => failed,
+                _ if decision.blame == Blame::Route && !run.job.fallbacks.is_empty() => failed,
                 _ => format!(
                     "{failed}; waiting {}: {}",
                     text::span(decision.delay),
@@ -70,6 +77,21 @@ pub(super) fn event(run: &Context, event: &Event, progress: &Progress, next: &Ef
         _ => return,
     };
     run.console.say(line);
+}
+
+/// Says which route a run with several is about to wait for, and until when.
+pub(super) fn wait_for_route(run: &Context, progress: &Progress) {
+    if let Some((route, until)) = progress
+        .waits_for
+        .as_ref()
+        .zip(progress.resume_at)
+        .filter(|_| !run.job.fallbacks.is_empty())
+    {
+        run.console.say(format_args!(
+            "waiting for {route} until {}",
+            text::local_time(until)
+        ));
+    }
 }
 
 /// Shows a wait for as long as it lasts.

@@ -7,12 +7,16 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::sys;
-use crate::types::text;
+use crate::types::{Spend, text};
 use crate::watchdog::MAX_DECLARED_WAIT;
 
-/// Marks a beat as new work. systemd ignores what it does not know.
+/// What only recoup sends. systemd ignores what it does not know.
 const PROGRESS: &str = "X_RECOUP_PROGRESS";
+const NESTED: &str = "X_RECOUP_NESTED";
+const PAUSED: &str = "X_RECOUP_PAUSED";
 
 /// How often a supervisor whose patience is unknown hears from this process.
 const USUAL_INTERVAL: Duration = Duration::from_secs(15);
@@ -24,6 +28,22 @@ pub struct Beat {
     pub wait: Duration,
     /// New work has been done.
     pub progress: bool,
+}
+
+/// What a job tells its supervisor.
+pub(super) enum Message {
+    Beat(Beat),
+    Nested(Nested),
+    /// A child run has paused, for this reason.
+    Paused(String),
+}
+
+/// Where a run inside a job stands.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Nested {
+    pub(super) run: String,
+    pub(super) conversation: Option<String>,
+    pub(super) spend: Spend,
 }
 
 /// Sends `beat` to the run that supervises this process. False if none does.
@@ -78,6 +98,14 @@ impl Outer {
 
     pub(super) fn beat(&self, beat: Beat) {
         _ = self.send(&beat.message());
+    }
+
+    pub(super) fn report(&self, nested: &Nested) {
+        _ = serde_json::to_string(nested).map(|json| self.send(&format!("{NESTED}={json}\n")));
+    }
+
+    pub(super) fn paused(&self, reason: &str) {
+        _ = self.send(&format!("{PAUSED}={}\n", text::one_line(reason, 2048)));
     }
 
     /// Says that the run has begun, and what it is doing.
@@ -150,28 +178,41 @@ impl Listener {
         }
     }
 
-    /// The queued messages, as one. The descriptor that comes with `BARRIER=1` is closed by not being
+    /// The queued messages. The descriptor that comes with `BARRIER=1` is closed by not being
     /// received, which is the answer it asks for.
-    pub(super) fn take(&self) -> Option<Beat> {
-        let (mut message, mut beat) = ([0; 4096], None::<Beat>);
+    pub(super) fn take(&self) -> Vec<Message> {
+        let mut datagram = [0; 4096];
+        let read = |_| {
+            rustix::io::read(&self.socket, &mut datagram)
+                .ok()
+                .map(|len| String::from_utf8_lossy(&datagram[..len]).into_owned())
+        };
         // More than the kernel queues, and an end to it if the job never stops sending.
-        for _ in 0..4096 {
-            let Ok(len) = rustix::io::read(&self.socket, &mut message) else {
-                break;
-            };
-            for line in String::from_utf8_lossy(&message[..len]).lines() {
-                match line.split_once('=') {
-                    Some(("WATCHDOG", "1")) => _ = beat.get_or_insert_default(),
-                    Some((PROGRESS, "1")) => beat.get_or_insert_default().progress = true,
-                    Some(("EXTEND_TIMEOUT_USEC", micros)) if let Ok(micros) = micros.parse() => {
-                        let wait = &mut beat.get_or_insert_default().wait;
-                        *wait = Duration::from_micros(micros).clamp(*wait, MAX_DECLARED_WAIT);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        beat
+        let datagrams: Vec<String> = (0..4096).map_while(read).collect();
+        datagrams
+            .iter()
+            .flat_map(|datagram| datagram.lines())
+            .filter_map(Message::parse)
+            .collect()
+    }
+}
+
+impl Message {
+    fn parse(line: &str) -> Option<Message> {
+        Some(match line.split_once('=')? {
+            ("WATCHDOG", "1") => Message::Beat(Beat::default()),
+            (PROGRESS, "1") => Message::Beat(Beat {
+                progress: true,
+                ..Beat::default()
+            }),
+            ("EXTEND_TIMEOUT_USEC", micros) => Message::Beat(Beat {
+                wait: Duration::from_micros(micros.parse().ok()?).min(MAX_DECLARED_WAIT),
+                progress: false,
+            }),
+            (NESTED, json) => Message::Nested(serde_json::from_str(json).ok()?),
+            (PAUSED, reason) => Message::Paused(reason.into()),
+            _ => return None,
+        })
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Report {
     pub post_kill_reconciled: bool,
     /// When it is worth resuming, if that is known.
     pub resume_at: Option<Timestamp>,
+    /// What all its attempts and child runs cost.
+    pub spend: wire::Spend,
     /// Every attempt, those before a resume included.
     pub attempts: Vec<AttemptReport>,
 }
@@ -50,6 +52,8 @@ pub struct AttemptReport {
     pub duration_ms: Option<u64>,
     /// Its exit code. None if it was killed.
     pub exit_code: Option<i32>,
+    /// What it cost.
+    pub spend: wire::Spend,
     /// What was decided, if it failed.
     #[serde(flatten)]
     pub decision: Option<Decision>,
@@ -86,11 +90,13 @@ impl Report {
                     Event::AttemptEnded {
                         exit_code,
                         duration_ms,
+                        spend,
                         ..
                     },
                     Some(last),
                 ) => {
                     (last.exit_code, last.duration_ms) = (exit_code, Some(duration_ms));
+                    last.spend = (&spend).into();
                 }
                 (Event::Decision { decision, message }, Some(last)) => {
                     (last.decision, last.message) = (Some((&decision).into()), Some(message));
@@ -114,6 +120,7 @@ impl Report {
             reason: progress.reason.clone().unwrap_or_default(),
             post_kill_reconciled: status == Status::Rescued,
             resume_at: progress.resume_at,
+            spend: (&progress.spend).into(),
             attempts,
         }
     }

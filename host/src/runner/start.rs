@@ -12,13 +12,15 @@ use super::control::{self, Cancel, Control};
 use super::driver::Driver;
 use super::error::{RunError, cannot};
 use super::input::Inputs;
-use super::job::{Job, Prepared};
+use super::job::Job;
 use super::notify::Outer;
 use super::output::Held;
+use super::prepared::Prepared;
 use super::report::Report;
-use super::{delivery, narration, process};
+use super::{delivery, narration, process, ways};
+use crate::agent::Caps;
 use crate::driver::Ledger;
-use crate::machine::{Deadline, Input, Machine, Obstacle, Plan};
+use crate::machine::{Deadline, Input, Machine, Obstacle, Plan, Route};
 use crate::policy::Source;
 use crate::routes::Urgency;
 use crate::store::lease::{self, NewRun, Taken};
@@ -41,6 +43,14 @@ pub struct Resume {
     pub timeout: Option<Duration>,
     /// Another deadline.
     pub deadline: Option<Deadline>,
+    /// Another cap on dollars, which also replaces the agent's own.
+    pub max_spend: Option<f64>,
+    /// Another cap on tokens.
+    pub max_tokens: Option<u64>,
+    /// Another value for the agent's own cap on turns.
+    pub max_turns: Option<u64>,
+    /// Leaves the agent's conversation, and starts one with the task and a brief.
+    pub fresh: bool,
     /// Skips what remains of a wait.
     pub now: bool,
     /// Prints none of recoup's own lines.
@@ -56,6 +66,8 @@ impl Resume {
             timeout: self.timeout.or(job.timeout),
             deadline: self.deadline.or(job.deadline),
             quiet: self.quiet || job.quiet,
+            max_spend: self.max_spend.or(job.max_spend),
+            max_tokens: self.max_tokens.or(job.max_tokens),
             ..job
         }
     }
@@ -67,6 +79,7 @@ struct Claim {
     prepared: Prepared,
     taken: Taken,
     inputs: Inputs,
+    routes: Vec<Route>,
     urgency: Urgency,
 }
 
@@ -109,14 +122,20 @@ async fn off_thread<T: Send + 'static>(
     }
 }
 
-fn claim_new(job: Job, store: &Store) -> Result<Claim, RunError> {
+fn claim_new(mut job: Job, store: &Store) -> Result<Claim, RunError> {
     let progress = Progress {
         deadline: job.deadline.map(|end| end.from(Timestamp::now())),
+        parent: std::env::var("RECOUP_RUN").ok(),
         ..Progress::default()
     };
-    let prepared = job.prepare(Source::for_run(job.dir()))?;
+    let policy = match &job.parent {
+        Some((parent, cwd)) => Source::for_resume(cwd, store.run_dir(parent)),
+        None => Source::for_run(job.dir()),
+    };
+    let prepared = Prepared::new(&mut job, policy)?;
     let id = uuid::Uuid::new_v4().simple().to_string()[..crate::dirs::RUN_ID_LEN].to_owned();
     let dir = store.run_dir(&id);
+    let routes = ways::routes(&prepared.ways, &job, &id, store, prepared.redactor())?;
     // All that a resume needs is in place before the run is listed.
     let begin = || {
         crate::dirs::create_private(&dir)
@@ -124,10 +143,7 @@ fn claim_new(job: Job, store: &Store) -> Result<Claim, RunError> {
             .and_then(|()| job.save(&dir))
             .map_err(|error| store.unusable(error))?;
         let inputs = Inputs::inherit(&dir, !job.no_stdin)?;
-        let command = text::one_line(
-            &prepared.sandbox().redactor().text(&job.command_line()),
-            4096,
-        );
+        let command = text::one_line(&prepared.redactor().text(&job.command_line()), 4096);
         let listed = NewRun {
             id,
             name: job.name.clone(),
@@ -142,17 +158,31 @@ fn claim_new(job: Job, store: &Store) -> Result<Claim, RunError> {
         prepared,
         taken,
         inputs,
+        routes,
         urgency: Urgency::New,
     })
 }
 
 fn load(run: &Run, changes: &Resume, store: &Store) -> Result<(Job, Prepared), RunError> {
     let dir = store.run_dir(&run.id);
-    let job = changes.apply(
+    let mut job = changes.apply(
         Job::load(&dir).map_err(cannot(format_args!("read the command of run {}", run.id)))?,
     );
-    job.prepare(Source::for_resume(job.dir(), &dir))
-        .map(|prepared| (job, prepared))
+    let policy = Source::for_resume(job.dir(), &dir);
+    let prepared = Prepared::new(&mut job, policy.clone())?;
+    let own = prepared.ways[0].agent(job.dir(), None).map(|agent| {
+        agent.with_caps(Caps {
+            dollars: changes.max_spend,
+            turns: changes.max_turns,
+        })
+    });
+    match own.filter(|command| *command != job.command) {
+        Some(command) => {
+            job.command = command;
+            Prepared::new(&mut job, policy).map(|prepared| (job, prepared))
+        }
+        None => Ok((job, prepared)),
+    }
 }
 
 fn claim_stopped(run: &Run, changes: &Resume, store: &Store) -> Result<Claim, RunError> {
@@ -166,12 +196,15 @@ fn claim_stopped(run: &Run, changes: &Resume, store: &Store) -> Result<Claim, Ru
     if run.status != Status::Running && replace.is_none() {
         Inputs::recorded(&dir)?;
     }
+    let routes = ways::routes(&prepared.ways, &job, &run.id, store, prepared.redactor())?;
     let (mut taken, urgency) = store.take_over(run, |after, progress| {
         progress.deadline = changes
             .deadline
             .map(|end| end.from(Timestamp::now()))
             .or(progress.deadline);
-        job.limits()
+        progress.afresh |= changes.fresh;
+        prepared
+            .limits
             .reopen(after, progress, changes.now, Timestamp::now())
     })?;
     taken.rivals.push(run.id.clone());
@@ -186,6 +219,7 @@ fn claim_stopped(run: &Run, changes: &Resume, store: &Store) -> Result<Claim, Ru
         prepared,
         taken,
         inputs: Inputs::recorded(&dir)?,
+        routes,
         urgency,
     })
 }
@@ -251,6 +285,7 @@ async fn supervise(claim: Claim, store: &Store, cancel: Cancel) -> Result<Report
                 has_worked,
             },
         inputs,
+        routes,
         urgency,
     } = claim;
     let run = context(&lease.node.run, job, prepared, store, cancel)?;
@@ -267,8 +302,8 @@ async fn supervise(claim: Claim, store: &Store, cancel: Cancel) -> Result<Report
     }
     let plan = Plan {
         run: run.id.clone(),
-        limits: run.job.limits(),
-        routes: Vec::new(),
+        limits: run.prepared.limits,
+        routes,
         urgency,
         has_worked,
         verifies: run.job.verify.is_some(),

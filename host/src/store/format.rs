@@ -10,8 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::routes::{Closure, RouteState};
 use crate::types::{
-    ActionKind, Blame, Code, Decision, Event, Evidence, Failure, History, Hold, Past, Progress,
-    Reconciled, Routing, Stage, Status, millis,
+    ActionKind, AgentNotes, Blame, Code, Decision, Event, Evidence, Failure, History, Hold, Past,
+    Progress, Reconciled, Routing, Spend, Stage, Status, millis,
 };
 
 /// A core type, read or written in its stored form.
@@ -116,6 +116,11 @@ struct ProgressForm {
     exit_code: Option<i32>,
     reason: Option<String>,
     route: Option<String>,
+    #[serde(default, with = "SpendForm")]
+    spend: Spend,
+    #[serde(default, with = "AgentForm")]
+    agent: AgentNotes,
+    parent: Option<String>,
     #[serde(default, with = "StageForm")]
     stage: Stage,
     /// They have a table of their own.
@@ -240,6 +245,8 @@ enum EventForm {
         exit_code: Option<i32>,
         duration_ms: u64,
         how: String,
+        #[serde(default, with = "SpendForm", skip_serializing_if = "Spend::is_zero")]
+        spend: Spend,
     },
     Decision {
         #[serde(flatten, with = "DecisionForm")]
@@ -350,4 +357,27 @@ struct FailureForm {
     stdout: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     stderr: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Spend")]
+struct SpendForm {
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    turns: u64,
+    #[serde(rename = "usd")]
+    dollars: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unpriced_model: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "AgentNotes")]
+struct AgentForm {
+    tool: Option<String>,
+    transcript: Option<String>,
+    last_words: Option<String>,
+    called_tools: bool,
 }

@@ -22,4 +22,4 @@ pub use self::prune::Pruned;
 pub use self::runs::Run;
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::TREES;
-pub use crate::types::{Event, Progress, Status};
+pub use crate::types::{AgentNotes, Event, Progress, Status};

@@ -10,6 +10,15 @@ use crate::commit::Report;
 use crate::routes::{self, Admission, Request, RouteState};
 
 impl Store {
+    /// Makes fingerprints of credentials useless outside this database.
+    #[cfg(feature = "runner")]
+    pub(crate) fn salt(&self) -> Result<Vec<u8>, StoreError> {
+        self.read(|db| {
+            db.prepare_cached("SELECT bytes FROM salt")?
+                .query_row([], |row| row.get(0))
+        })
+    }
+
     pub(crate) fn route_states(&self, keys: &[String]) -> Result<Vec<RouteState>, StoreError> {
         self.read(|db| keys.iter().map(|key| load(db, key)).collect())
     }

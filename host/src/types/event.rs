@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{Code, Decision, Failure, History, Reconciled, Status};
+use super::{Code, Decision, Failure, History, Reconciled, Spend, Status};
 
 /// Something that happened to a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,7 @@ pub enum Event {
         exit_code: Option<i32>,
         duration_ms: u64,
         how: String,
+        spend: Spend,
     },
     /// A failure was decided.
     Decision { decision: Decision, message: String },

@@ -21,7 +21,7 @@ pub use failure::{Classification, Failure};
 pub use history::History;
 #[cfg(feature = "runner")]
 pub(crate) use progress::Liveness;
+pub use progress::{AgentNotes, Progress, Status};
 pub(crate) use progress::{Hold, Routing, Stage};
-pub use progress::{Progress, Status};
 pub use reconcile::{Artifact, Outcome, Reconciled};
 pub use spend::Spend;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{Code, Decision};
+use super::{Code, Decision, Spend};
 
 /// Where a run stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +84,12 @@ pub struct Progress {
     pub reason: Option<String>,
     /// The route of the latest attempt, if it has a name.
     pub route: Option<String>,
+    /// What its attempts and nested runs have cost, over all resumes.
+    pub spend: Spend,
+    /// What its agent is doing, or did last.
+    pub agent: AgentNotes,
+    /// The run in whose job it was started, and whose spend includes its own.
+    pub parent: Option<String>,
     pub(crate) stage: Stage,
     /// The failures of each code on these budgets.
     pub(crate) counts: BTreeMap<Code, u32>,
@@ -96,6 +102,20 @@ pub struct Progress {
     /// What the next attempt should be told about the last.
     pub(crate) advice: Option<String>,
     pub(crate) routing: Routing,
+}
+
+/// What is known of a run's agent, without credentials.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AgentNotes {
+    /// The tool call that is open.
+    pub tool: Option<String>,
+    /// The path of its transcript.
+    pub transcript: Option<String>,
+    /// The start of its last reply.
+    pub last_words: Option<String>,
+    /// Whether it has called a tool in any attempt.
+    pub called_tools: bool,
 }
 
 /// What a crash would interrupt.

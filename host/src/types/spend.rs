@@ -34,6 +34,23 @@ impl Spend {
             .saturating_add(self.cache_write_tokens)
     }
 
+    /// What has been added to `earlier`.
+    pub(crate) fn since(&self, earlier: &Spend) -> Spend {
+        Spend {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            cache_read_tokens: self
+                .cache_read_tokens
+                .saturating_sub(earlier.cache_read_tokens),
+            cache_write_tokens: self
+                .cache_write_tokens
+                .saturating_sub(earlier.cache_write_tokens),
+            turns: self.turns.saturating_sub(earlier.turns),
+            dollars: (self.dollars - earlier.dollars).max(0.0),
+            unpriced_model: self.unpriced_model.clone(),
+        }
+    }
+
     /// Whether nothing was spent.
     pub fn is_zero(&self) -> bool {
         *self == Spend::default()

@@ -11,4 +11,4 @@ pub use self::reports::{Replayed, Schedule};
 pub use self::request::Request;
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::as_text;
-pub use self::runs::{Entry, Run};
+pub use self::runs::{Entry, Run, Spend};

@@ -15,6 +15,36 @@ pub(crate) fn as_text<S: Serializer>(
     to.collect_str(value)
 }
 
+/// What an agent's work cost. No token is in two of the four counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Spend {
+    tokens: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    turns: u64,
+    usd: f64,
+    /// A model with no known price, whose tokens are missing from `usd`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unpriced_model: Option<String>,
+}
+
+impl From<&crate::types::Spend> for Spend {
+    fn from(spend: &crate::types::Spend) -> Spend {
+        Spend {
+            tokens: spend.tokens(),
+            input_tokens: spend.input_tokens,
+            output_tokens: spend.output_tokens,
+            cache_read_tokens: spend.cache_read_tokens,
+            cache_write_tokens: spend.cache_write_tokens,
+            turns: spend.turns,
+            usd: (spend.dollars * 1e6).round() / 1e6,
+            unpriced_model: spend.unpriced_model.clone(),
+        }
+    }
+}
+
 /// A supervised run, as `recoup runs --json` lists it.
 #[derive(Debug, Serialize)]
 pub struct Run<'a> {
@@ -39,6 +69,8 @@ pub struct Run<'a> {
     exit_code: Option<i32>,
     reason: Option<&'a str>,
     route: Option<&'a str>,
+    spend: Spend,
+    parent: Option<&'a str>,
 }
 
 impl<'a> From<&'a store::Run> for Run<'a> {
@@ -65,6 +97,8 @@ impl<'a> From<&'a store::Run> for Run<'a> {
             exit_code: progress.exit_code,
             reason: progress.reason.as_deref(),
             route: progress.route.as_deref(),
+            spend: (&progress.spend).into(),
+            parent: progress.parent.as_deref(),
         }
     }
 }

@@ -229,15 +229,6 @@ fn a_retry_gets_what_is_left_of_the_agents_own_caps() {
         open(&mut agent, &opening),
         "claude --allow-account-switch -p --max-budget-usd 0.100000 --max-turns 1 --resume ID -- GO"
     );
-    assert_eq!(agent.own_caps().reached(&opening.spent), None);
-    opening.spent.dollars += 0.1;
-    assert!(
-        agent
-            .own_caps()
-            .reached(&opening.spent)
-            .unwrap()
-            .contains("$1")
-    );
 }
 
 #[test]

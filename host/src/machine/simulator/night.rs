@@ -358,7 +358,10 @@ impl Night {
                 // A real driver asks and starts in the same instant, so no step of the clock comes between.
                 self.step(index, Input::Admitted(admission))
             }
-            Effect::Compact => self.step(index, Input::Compacted(Some(Hooked { complaint: None }))),
+            Effect::Compact => self.step(
+                index,
+                Input::Compacted(Some(Hooked { complaint: None }), Default::default()),
+            ),
             Effect::Recover => at_once(Input::Recovered(match run.disk.progress.stage {
                 Stage::Verify { .. } => Recovered::Finished,
                 Stage::Attempt | Stage::Between => {

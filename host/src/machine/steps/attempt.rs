@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::Machine;
+use crate::machine::caps::Caps;
 use crate::machine::protocol::{Attempted, Effect, End, Failed, Hooked, Outcome, Recovered, Sign};
 use crate::routes::{MOVE_ON, News};
 use crate::types::millis::{self, between, later};
-use crate::types::{Code, Event, Failure, Reconciled, Stage, Status};
+use crate::types::{AgentNotes, Code, Event, Failure, Reconciled, Stage, Status};
 
 /// How long an agent that is refused again and again keeps other runs from trying.
 const LONGEST_TURN: Duration = Duration::from_secs(300);
@@ -35,10 +36,37 @@ impl Machine {
                 Sign::Refusal(failure, wait) => {
                     stop = self.refused(wait).then_some(failure).or(stop)
                 }
+                Sign::Spent(spend) => {
+                    self.progress.spend = self.spent_before.clone();
+                    self.progress.spend += &spend;
+                }
+                Sign::Notes(notes) => {
+                    let earlier = std::mem::take(&mut self.progress.agent);
+                    self.progress.agent = AgentNotes {
+                        tool: notes.tool,
+                        transcript: notes.transcript.or(earlier.transcript),
+                        last_words: notes.last_words.or(earlier.last_words),
+                        called_tools: notes.called_tools || earlier.called_tools,
+                    };
+                }
                 Sign::Note(event) => self.note(event),
             }
         }
-        stop
+        // Only the first route's agent is sure to have been told of the caps on its command line.
+        let caps = self.plan.limits.caps;
+        let caps = if self.progress.routing.current == 0 {
+            caps.without_agents()
+        } else {
+            caps
+        };
+        self.cap_reached(caps).map(Box::new).or(stop)
+    }
+
+    pub(super) fn cap_reached(&self, caps: Caps) -> Option<Failure> {
+        caps.reached(&self.progress.spend).map(|message| Failure {
+            message,
+            ..Failure::declared(Code::CAP_REACHED)
+        })
     }
 
     pub(super) fn served(&mut self, worked: bool) {
@@ -94,6 +122,7 @@ impl Machine {
             exit_code,
             duration_ms: millis::of(took),
             how: how.clone(),
+            spend: self.progress.spend.since(&self.spent_before),
         });
         let rescue = reconciled.and_then(|(verdict, answer)| self.reconciled(verdict, answer));
         match (outcome, rescue) {

@@ -45,7 +45,10 @@ impl Machine {
             counts_since_progress: Some(counts_since_progress),
             history,
         };
-        let failure = std::mem::take(&mut failed.failure);
+        // Whatever else went wrong, there is nothing left to try again with.
+        let failure = self
+            .cap_reached(self.plan.limits.caps)
+            .unwrap_or(std::mem::take(&mut failed.failure));
         self.failed = Some(failed);
         Effect::Decide(failure.into(), past)
     }
@@ -144,6 +147,11 @@ impl Machine {
         self.progress.compact = decision.action == ActionKind::CompactAndRetry;
         let mut end = match decision.action {
             ActionKind::RetrySameNode | ActionKind::CompactAndRetry => None,
+            ActionKind::PauseForHuman
+                if let Some(cap) = self.plan.limits.caps.reached(&self.progress.spend) =>
+            {
+                Some(End::new(Status::Paused, EXIT_PAUSED, cap))
+            }
             ActionKind::PauseForHuman => {
                 Some(End::new(Status::Paused, EXIT_PAUSED, &decision.reason))
             }

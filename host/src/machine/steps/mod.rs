@@ -10,7 +10,7 @@ use super::plan::{EXIT_OWN_ERROR, EXIT_PAUSED, Plan, Route};
 use super::protocol::{BY_COMMAND, Effect, End, Failed, Input, Obstacle, Step};
 use crate::commit::{Commit, Report};
 use crate::routes::{News, Urgency};
-use crate::types::{Event, Progress, Stage, Status};
+use crate::types::{Event, Progress, Spend, Stage, Status};
 
 #[derive(Debug)]
 pub(crate) struct Machine {
@@ -23,6 +23,8 @@ pub(crate) struct Machine {
     commits: bool,
     /// The latest attempt of this process.
     flight: Flight,
+    /// What the run had spent before it.
+    spent_before: Spend,
     /// Its failure, while that is being decided.
     failed: Option<Failed>,
 }
@@ -50,6 +52,7 @@ impl Machine {
             commits: false,
             flight: Flight::default(),
             failed: None,
+            spent_before: Spend::default(),
         }
     }
 
@@ -63,7 +66,7 @@ impl Machine {
             Input::Begun => self.begin(),
             Input::Woke { by_a_person } => self.woke(by_a_person),
             Input::Admitted(admission) => self.admitted(admission),
-            Input::Compacted(hooked) => self.compacted(hooked),
+            Input::Compacted(hooked, spend) => self.compacted(hooked, &spend),
             Input::Saw(signs) => self.saw(signs).map_or(Effect::Watch, Effect::Stop),
             Input::Ended(attempted) => self.ended(*attempted),
             Input::Recovered(recovered) => self.recovered(recovered),
@@ -126,6 +129,7 @@ impl Machine {
         } = end.clone();
         (self.progress.exit_code, self.progress.reason) = (Some(exit_code), Some(reason.clone()));
         self.progress.stage = Stage::Between;
+        self.progress.agent.tool = None;
         if status.is_success() {
             self.progress.counts.clear();
         }

@@ -7,12 +7,15 @@ use crate::machine::plan::{EXIT_PAUSED, EXIT_TIMED_OUT};
 use crate::machine::protocol::{Effect, End, Hooked};
 use crate::routes::{Admission, Choice, MOVE_ON, Pass, Request, Urgency, Wait};
 use crate::types::millis::later;
-use crate::types::{Event, Stage, Status};
+use crate::types::{Event, Spend, Stage, Status};
 
 impl Machine {
     /// Goes towards the next attempt.
     pub(super) fn carry_on(&mut self) -> Effect {
         self.progress.stage = Stage::Between;
+        if let Some(reason) = self.plan.limits.caps.reached(&self.progress.spend) {
+            return self.finish(End::new(Status::Paused, EXIT_PAUSED, reason).exhausted());
+        }
         let delay = self
             .progress
             .resume_at
@@ -191,8 +194,9 @@ impl Machine {
     }
 
     /// Whatever came of it, the retry follows.
-    pub(super) fn compacted(&mut self, hooked: Option<Hooked>) -> Effect {
+    pub(super) fn compacted(&mut self, hooked: Option<Hooked>, spend: &Spend) -> Effect {
         self.progress.compact = false;
+        self.progress.spend += spend;
         if let Some(hooked) = hooked {
             self.note_hook("compact", hooked);
         }
@@ -215,6 +219,7 @@ impl Machine {
         self.progress.attempts = self.progress.attempts.saturating_add(1);
         self.progress.stage = Stage::Attempt;
         self.flight.started = self.now;
+        self.spent_before = self.progress.spend.clone();
         self.record(Event::AttemptStarted {
             attempt: self.progress.attempts,
             route: self.progress.route.clone(),

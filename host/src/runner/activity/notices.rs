@@ -1,8 +1,11 @@
-//! Tells output that is activity from output that only says "trying again".
+//! Tells output that is activity from output that only says "trying again", or repeats a refusal.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
 
 use regex::Regex;
 
-use crate::classifier::is_retry_notice;
+use crate::classifier::{is_refusal, is_retry_notice};
 
 /// No notice is longer, so this is all that is kept of an unfinished line.
 const LONGEST: usize = 4096;
@@ -15,6 +18,8 @@ pub(in crate::runner) struct Notices {
     unjudged: bool,
     /// Blank lines go with the line before them.
     after_notice: bool,
+    /// The latest lines without their digits, and for one that has come again, whether it is a refusal.
+    recent: VecDeque<(u64, Option<bool>)>,
 }
 
 impl Notices {
@@ -52,7 +57,7 @@ impl Notices {
     /// Whether a line that is still being written shows activity, such as a row of dots. It is asked
     /// later than it arrives, because a notice is often written in pieces.
     pub(in crate::runner) fn unfinished_is_activity(&mut self) -> bool {
-        std::mem::take(&mut self.unjudged) && !self.is_notice(&self.unfinished)
+        std::mem::take(&mut self.unjudged) && !self.is_notice(&self.unfinished.clone())
     }
 
     fn append(&mut self, bytes: &[u8]) {
@@ -61,10 +66,38 @@ impl Notices {
             .extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 
-    fn is_notice(&self, line: &[u8]) -> bool {
+    fn is_notice(&mut self, line: &[u8]) -> bool {
         line.len() <= LONGEST && {
             let line = String::from_utf8_lossy(line);
-            is_retry_notice(&line) || self.patterns.iter().any(|pattern| pattern.is_match(&line))
+            is_retry_notice(&line)
+                || self.patterns.iter().any(|pattern| pattern.is_match(&line))
+                || self.is_repeated_refusal(&line)
+        }
+    }
+
+    fn is_repeated_refusal(&mut self, line: &str) -> bool {
+        // A status tells a refusal from a success, so it is not a number like the others.
+        let (mut hasher, is_status) = (DefaultHasher::new(), |word: &str| {
+            word.len() == 3 && word.starts_with(['4', '5'])
+        });
+        line.split(|c: char| c.is_ascii_digit())
+            .for_each(|part| hasher.write(part.as_bytes()));
+        hasher.write_u8(
+            line.split(|c: char| !c.is_ascii_digit())
+                .any(is_status)
+                .into(),
+        );
+        match self
+            .recent
+            .iter_mut()
+            .find(|(hash, _)| *hash == hasher.finish())
+        {
+            Some((_, verdict)) => *verdict.get_or_insert_with(|| is_refusal(line)),
+            None => {
+                self.recent.truncate(7);
+                self.recent.push_front((hasher.finish(), None));
+                false
+            }
         }
     }
 }

@@ -1,98 +1,174 @@
-//! From the way in which an attempt ended to what the machine is told.
+//! The end of an attempt: stopping what is left of it, and gathering what it came to.
 
-use super::rescue;
+use std::time::Duration;
+
 use super::watching::{Attempt, Exit, Parts};
-use crate::machine::{Attempted, EXIT_TIMED_OUT, Failed, Obstacle, Outcome};
+use super::{rescue, verdict};
+use crate::agent::{Account, Ending};
+use crate::classifier::is_refusal;
+use crate::machine::{Attempted, Failed, Obstacle, Outcome};
 use crate::reconcile::Snapshot;
 use crate::runner::context::Context;
-use crate::runner::error::cannot;
 use crate::runner::input::Inputs;
 use crate::runner::output::Held;
 use crate::runner::process::{self, Process};
 use crate::types::{Failure, Liveness};
 
-/// Stops what is left of an attempt that did not succeed. A successful one's daemons are left running,
-/// and its output flowing, for `--verify`.
+/// What the servers that an agent started get to notice that it has gone.
+const WINDING_DOWN: Duration = Duration::from_millis(300);
+
+/// An attempt that has ended.
+pub(in crate::runner) struct Ended {
+    pub(in crate::runner) process: Process,
+    pub(in crate::runner) account: Account,
+    pub(in crate::runner) is_agent: bool,
+    /// A provider's refusal that nothing followed.
+    pub(in crate::runner) refusal: Option<Failure>,
+}
+
+/// Stops what is left of an attempt that did not exit with 0. A successful one's daemons are left
+/// running, and its output flowing, for `--verify`.
 pub(in crate::runner) async fn conclude(
     run: &Context,
     mut attempt: Attempt,
-    exit: Exit,
-) -> (Attempted, Process) {
+    mut exit: Exit,
+    inputs: &mut Inputs,
+) -> (Attempted, Ended) {
     let took = attempt.parts.senses.clock.awake();
     let (exit_code, how) = describe(&exit);
-    let (mut liveness, mut passed_on) = (Liveness::Alive, Ok(()));
-    if exit_code != Some(0) {
-        announce(run, &exit);
-        // What the job writes in answer to the signal is neither progress nor a result.
-        attempt.sample();
+    announce(run, &exit);
+    // What the job writes in answer to the signal is neither progress nor a result.
+    attempt.look_one_last_time(run, exit_code != Some(0));
+    if exit_code.is_none() {
+        attempt.parts.senses.heard().observer.mark_kill();
         attempt.parts.snapshot.iter().for_each(Snapshot::mark_kill);
-        run.is_aborting.set(matches!(exit, Exit::Aborted(_)));
-        liveness = run
-            .outer
-            .during(attempt.parts.process.stop(&run.control))
-            .await;
-        run.is_aborting.set(false);
-        passed_on = attempt.parts.process.finish_output(&run.control).await;
     }
     let Attempt {
         parts:
             Parts {
-                process,
+                mut process,
                 feeds,
                 snapshot,
+                senses,
                 ..
             },
-        signs,
+        mut agents,
+        mut signs,
         ..
     } = attempt;
+    let last_line = process.output.tails()[senses.heard().last]
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+        .map(str::to_owned);
+    run.is_aborting.set(matches!(exit, Exit::Aborted(_)));
+    if exit_code != Some(0) {
+        exit = stop(run, &mut process).await.unwrap_or(exit);
+    }
+    run.is_aborting.set(false);
+    let account = senses.heard().observer.finish(exit_code);
+    if exit_code == Some(0) && !matches!(account.ending, Ending::Finished | Ending::Unknown) {
+        exit = stop(run, &mut process).await.unwrap_or(exit);
+    }
     drop(feeds);
+    agents.conclude(run, &account, &mut signs);
+    if matches!(exit, Exit::Aborted(_))
+        && agents.latest.waits_on_stdin
+        && inputs.give_up_on_silent_stdin()
+    {
+        run.console.say("the agent waited for stdin, which has sent nothing; a retry gets none, as with --no-stdin");
+    }
 
-    let printed = process.failure(exit_code);
-    let failed = |failure, exit_code| Outcome::Failed(Failed::new(failure, exit_code));
     let mut reconciled = None;
-    let outcome = match (exit, passed_on) {
-        (Exit::Cancelled(signal), _) => Outcome::Cancelled(signal),
-        (Exit::Broken(what, error), _) => Outcome::Broke(cannot(what)(error).to_string()),
-        (_, Err(error)) => Outcome::Broke(cannot("pass on the job's output")(error).to_string()),
-        (Exit::Exited(0), _) => Outcome::Succeeded,
-        (Exit::Exited(code), _) => failed(printed, code),
-        (Exit::KeeperKilled, _) => failed(printed, 1),
-        (Exit::Stopped(failure), _) => failed(*failure, 1),
-        (Exit::Aborted(abort), _) => {
-            if let Some(snapshot) = snapshot.filter(|_| liveness == Liveness::Dead) {
-                reconciled = rescue::reconcile(run, snapshot, abort.code())
-                    .await
-                    .map(|answer| (abort.code(), answer));
-            }
-            failed(
-                Failure {
-                    code: Some(abort.code()),
-                    message: abort.to_string(),
-                    ..printed
-                },
-                EXIT_TIMED_OUT,
-            )
+    if let (Exit::Aborted(abort), Liveness::Dead) = (&exit, process.tree.probe()) {
+        let files = match snapshot {
+            Some(snapshot) => Some(rescue::reconcile(run, snapshot, abort.code()).await),
+            None => None,
+        };
+        reconciled = verdict::weigh(files, &account.ending).map(|answer| (abort.code(), answer));
+    }
+    let needs_cause = matches!(exit, Exit::Aborted(_)) || run.job.verify.is_some();
+    let printed_refusal =
+        last_line.filter(|line| needs_cause && account.evidence.is_none() && is_refusal(line));
+    let refusal = account
+        .refusal
+        .clone()
+        .or(printed_refusal.map(Failure::message));
+    let mut outcome = verdict::outcome(exit, &account, process.failure(exit_code), refusal.clone());
+    match &mut outcome {
+        Outcome::Failed(failed) => {
+            failed.did_work = !agents.is_job || account.answered;
+            failed.advice = failed.advice.as_deref().map(|advice| run.redact(advice));
         }
+        Outcome::Succeeded if agents.is_job => report_leftovers(run, &mut process).await,
+        Outcome::Succeeded | Outcome::Blocked(_) | Outcome::Cancelled(_) | Outcome::Broke(_) => {}
+    }
+    let attempted = Attempted {
+        signs,
+        exit_code,
+        took,
+        how,
+        reconciled,
+        outcome,
     };
     (
-        Attempted {
-            signs,
-            exit_code,
-            took,
-            how,
-            reconciled,
-            outcome,
+        attempted,
+        Ended {
+            process,
+            account,
+            is_agent: agents.is_job,
+            refusal,
         },
-        process,
     )
 }
 
-/// Why an attempt that has been stopped cannot be followed by another.
-pub(in crate::runner) fn obstacle(
+/// Gives another exit if the output could not be passed on.
+async fn stop(run: &Context, process: &mut Process) -> Option<Exit> {
+    run.outer.during(process.stop(&run.control)).await;
+    let error = process
+        .finish_output(&run.control)
+        .await
+        .err()
+        .filter(|_| run.control.signal().is_none());
+    error.map(|error| Exit::Broken("pass on the job's output", error))
+}
+
+/// They are not ended, since the task may have been to start a server.
+async fn report_leftovers(run: &Context, process: &mut Process) {
+    if tokio::time::timeout(WINDING_DOWN, process.tree.end())
+        .await
+        .is_err()
+    {
+        let name = |process: &crate::sys::Process| {
+            let line = run.redact(&process.arguments().join(" ".as_ref()).to_string_lossy());
+            format!(
+                "{} ({})",
+                process.pid,
+                crate::types::text::one_line(&line, 80)
+            )
+        };
+        let left: Vec<_> = process
+            .tree
+            .processes()
+            .unwrap_or_default()
+            .0
+            .iter()
+            .take(8)
+            .map(name)
+            .collect();
+        run.console.say(format_args!(
+            "the agent has left processes running: {}",
+            left.join(", ")
+        ));
+    }
+}
+
+/// Notes why an attempt that has been stopped cannot be followed by another.
+pub(in crate::runner) fn find_obstacle(
+    failed: &mut Failed,
     process: Option<&mut Process>,
     held: Option<&Held>,
     inputs: &Inputs,
-) -> Option<Obstacle> {
+) {
     let own = process.and_then(|process| {
         process::unless_dead(process.tree.probe()).or(process
             .output
@@ -104,16 +180,21 @@ pub(in crate::runner) fn obstacle(
     let overflow = held
         .filter(|held| held.has_overflowed())
         .map(|_| overflow.to_owned());
-    own.or(overflow
+    failed.obstacle = own.or(overflow
         .or_else(|| inputs.not_repeatable())
-        .map(Obstacle::NotRepeatable))
+        .map(Obstacle::NotRepeatable));
 }
 
 fn describe(exit: &Exit) -> (Option<i32>, String) {
     let how = match exit {
         Exit::Exited(code) => return (Some(*code), format!("exited with {code}")),
         Exit::Aborted(abort) => format!("killed: {abort}"),
-        Exit::Stopped(_) => "stopped".into(),
+        Exit::Looping(_) => "killed: it repeats itself".into(),
+        Exit::Stopped(failure) if failure.code.is_some() => format!("killed: {}", failure.message),
+        Exit::Stopped(_) => {
+            "killed: its provider keeps refusing, and there is another route".into()
+        }
+        Exit::ChildPaused(_) => "killed: a child run has paused".into(),
         Exit::Cancelled(_) => "cancelled".into(),
         Exit::KeeperKilled => "the process that kept track of it was killed".into(),
         Exit::Broken(what, _) => format!("killed: cannot {what}"),
@@ -124,9 +205,19 @@ fn describe(exit: &Exit) -> (Option<i32>, String) {
 fn announce(run: &Context, exit: &Exit) {
     match exit {
         Exit::Aborted(abort) => run.console.say(format_args!("{abort}; stopping the job")),
+        Exit::Looping(what) => run
+            .console
+            .say(format_args!("{}; stopping the job", run.redact(what))),
+        Exit::Stopped(failure) if failure.code.is_some() => run
+            .console
+            .say(format_args!("{}; stopping the job", failure.message)),
         Exit::Cancelled(_) => run
             .console
             .say("stopping the job; another signal kills it at once"),
-        Exit::Exited(_) | Exit::Stopped(_) | Exit::KeeperKilled | Exit::Broken(..) => {}
+        Exit::Exited(_)
+        | Exit::Stopped(_)
+        | Exit::ChildPaused(_)
+        | Exit::KeeperKilled
+        | Exit::Broken(..) => {}
     }
 }

@@ -3,11 +3,12 @@
 use std::io;
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::rescue;
 use super::senses::Senses;
 use super::watching::{Attempt, Parts};
+use crate::agent::Settings;
 use crate::driver;
 use crate::machine::{Attempted, Failed, Outcome};
 use crate::policy::Policy;
@@ -15,9 +16,11 @@ use crate::runner::activity::{Files, Notices};
 use crate::runner::context::Context;
 use crate::runner::error::{RunError, cannot};
 use crate::runner::input::Inputs;
+use crate::runner::intercept;
 use crate::runner::notify::Listener;
 use crate::runner::output::{self, Held, Sink};
 use crate::runner::process::Process;
+use crate::runner::ways::{Handover, Next};
 use crate::types::{Code, Failure, Progress};
 
 pub(in crate::runner) enum Launched {
@@ -31,6 +34,7 @@ pub(in crate::runner) fn launch(
     policy: &Policy,
     progress: &Progress,
     inputs: &mut Inputs,
+    handover: &mut Handover,
     doubt: Option<Duration>,
 ) -> Result<Launched, RunError> {
     let (job, unusable) = (&run.job, |error| run.store.unusable(error));
@@ -42,11 +46,15 @@ pub(in crate::runner) fn launch(
     );
     let limits = driver::turn_limits(job.stall, job.timeout, progress, policy);
 
-    let (mut command, with_stdin) = match job.retry_with.as_ref().filter(|_| progress.failures > 0)
-    {
-        Some(script) => (run.shell(script, progress), true),
-        None => (run.command(&job.command, progress), true),
-    };
+    let Next {
+        mut command,
+        with_stdin,
+        observer,
+        is_agent,
+    } = handover.next(run, progress, settings(run, policy, progress));
+    if run.prepared.ways[0].is_intercepted(job) {
+        intercept::install(run, &mut command).map_err(cannot("set up --intercept"))?;
+    }
     let listener = Listener::bind(run.attempt_file("notify", progress)).map_err(unusable)?;
     listener.announce(&mut command, limits.stall);
     // On a pipe, Python holds back 8 KiB of output, and a job that is working would look silent.
@@ -59,7 +67,10 @@ pub(in crate::runner) fn launch(
         .connect(&mut command, &mut setup, with_stdin)
         .map_err(cannot("replay the job's input"))?;
 
-    let senses = Arc::new(Senses::new(Notices::new(policy.watchdog().ignore.clone())));
+    let senses = Arc::new(Senses::new(
+        Notices::new(policy.watchdog().ignore.clone()),
+        observer,
+    ));
     let program = name_of(&command);
     let sink = held.clone().map_or(Sink::Stdout, Sink::Held);
     let process = match Process::spawn(command, setup, sink, &run.console, senses.clone()) {
@@ -70,6 +81,7 @@ pub(in crate::runner) fn launch(
                 .map(|ended| Launched::NotStarted(ended.into()));
         }
     };
+    run.control.attend(Some(process.tree.orders()));
     feeds
         .start(process.tree.orders())
         .map_err(cannot("pass on the job's input"))?;
@@ -82,9 +94,19 @@ pub(in crate::runner) fn launch(
         snapshot,
     };
     Ok(Launched::Running(
-        Attempt::new(parts, limits, policy.watchdog().poll, doubt).into(),
+        Attempt::new(parts, limits, policy.watchdog().poll, doubt, is_agent).into(),
         held,
     ))
+}
+
+/// How to watch an agent that is about to start.
+pub(in crate::runner) fn settings(run: &Context, policy: &Policy, progress: &Progress) -> Settings {
+    let stall = driver::turn_limits(run.job.stall, None, progress, policy).stall;
+    Settings {
+        started: SystemTime::now(),
+        stall,
+        repeats: policy.watchdog().repeats,
+    }
 }
 
 fn hold(run: &Context, progress: &Progress, has_artifacts: bool) -> io::Result<Option<Arc<Held>>> {

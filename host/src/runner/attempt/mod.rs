@@ -1,13 +1,15 @@
 //! One attempt of the command: starting it, watching it and concluding from how it ended.
 
+mod agents;
 mod conclusion;
 mod launch;
 mod rescue;
 mod senses;
 mod stragglers;
+mod verdict;
 mod watching;
 
-pub(super) use self::conclusion::{conclude, obstacle};
-pub(super) use self::launch::{Launched, launch};
+pub(super) use self::conclusion::{Ended, conclude, find_obstacle};
+pub(super) use self::launch::{Launched, launch, settings};
 pub(super) use self::rescue::recover;
 pub(super) use self::watching::{Attempt, Exit, Watched};

@@ -36,17 +36,14 @@ pub(super) fn snapshot(run: &Context, policy: &Policy, progress: &Progress) -> O
     ))
 }
 
-/// Puts the declared files to the reconcilers. None if the run is cancelled first.
-pub(super) async fn reconcile(
-    run: &Context,
-    snapshot: Snapshot,
-    verdict: Code,
-) -> Option<Reconciled> {
+/// Puts the declared files to the reconcilers.
+pub(super) async fn reconcile(run: &Context, snapshot: Snapshot, verdict: Code) -> Reconciled {
     let dispatcher = run.prepared.dispatcher.clone();
     let asked = crate::offload(move || snapshot.reconcile(&dispatcher.policy(), &verdict));
-    let mut answer = run.control.unless_given_up(run.outer.during(asked)).await?;
+    let answer = run.control.unless_given_up(run.outer.during(asked)).await;
+    let mut answer = answer.unwrap_or_else(|| Reconciled::keep("the run was cancelled"));
     answer.reason = run.redact(&answer.reason);
-    Some(answer)
+    answer
 }
 
 /// Looks at what a crash left of the latest attempt, whose tree is dead. Also gives its stdout.
@@ -69,12 +66,10 @@ pub(in crate::runner) async fn recover(
                 &saved,
                 slot.stop_began(),
             ) {
-                Ok(snapshot) => {
-                    let answer = reconcile(run, snapshot, Code::STALLED).await;
-                    answer.map_or(Recovered::Nothing, |answer| {
-                        Recovered::Reconciled(Code::STALLED, answer)
-                    })
-                }
+                Ok(snapshot) => Recovered::Reconciled(
+                    Code::STALLED,
+                    reconcile(run, snapshot, Code::STALLED).await,
+                ),
                 Err(_) => Recovered::Nothing,
             }
         }

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::agent::{Observer, Stream};
 use crate::runner::activity::Notices;
 use crate::runner::output::Tap;
 use crate::watchdog::Clock;
@@ -15,14 +16,16 @@ pub(super) struct Senses {
 }
 
 pub(super) struct Heard {
+    pub(super) observer: Observer,
     pub(super) notices: [Notices; 2],
     /// The stream that spoke last.
     pub(super) last: usize,
 }
 
 impl Senses {
-    pub(super) fn new(notices: Notices) -> Senses {
+    pub(super) fn new(notices: Notices, observer: Observer) -> Senses {
         let heard = Heard {
+            observer,
             notices: [notices.clone(), notices],
             last: 0,
         };
@@ -47,7 +50,10 @@ impl Tap for Senses {
     fn output(&self, stream: usize, chunk: &[u8]) {
         let mut heard = self.heard();
         heard.last = stream;
-        if heard.notices[stream].is_activity(chunk) {
+        let is_work = heard
+            .observer
+            .output([Stream::Stdout, Stream::Stderr][stream], chunk);
+        if heard.notices[stream].is_activity(chunk) && is_work {
             self.beat(Duration::ZERO);
         }
     }

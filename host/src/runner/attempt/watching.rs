@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::agents::Agents;
 use super::senses::Senses;
 use super::stragglers::{Left, Stragglers};
 use crate::machine::Sign;
@@ -12,7 +13,7 @@ use crate::reconcile::Snapshot;
 use crate::runner::activity::{Busy, Change, Files};
 use crate::runner::context::Context;
 use crate::runner::input::Feeds;
-use crate::runner::notify::{Beat, Listener};
+use crate::runner::notify::{Beat, Listener, Message};
 use crate::runner::process::{self, Process};
 use crate::types::{Event, Failure, millis};
 use crate::watchdog::watch::{Step, Watch};
@@ -25,6 +26,10 @@ const STRAGGLER_CHECK: Duration = Duration::from_millis(50);
 pub(in crate::runner) enum Exit {
     Exited(i32),
     Aborted(Abort),
+    /// Its agent repeats this.
+    Looping(String),
+    /// A run that `--intercept` made has paused, for this reason.
+    ChildPaused(String),
     /// The machine has said to stop it, with this failure.
     Stopped(Box<Failure>),
     Cancelled(i32),
@@ -56,6 +61,8 @@ pub(in crate::runner) struct Attempt {
     busy: Busy,
     /// Seen, and not yet told to the machine.
     pub(super) signs: Vec<Sign>,
+    pub(super) agents: Agents,
+    paused_child: Option<String>,
     /// Set once the first process has exited.
     stragglers: Option<(Stragglers, Left)>,
     due: Due,
@@ -77,6 +84,7 @@ impl Attempt {
         limits: TurnLimits,
         poll: Duration,
         doubt: Option<Duration>,
+        is_agent: bool,
     ) -> Attempt {
         let watch = Watch::new(limits, Duration::ZERO);
         // Sampled activity is stamped when it is seen, so a coarse poll would stretch a short timeout.
@@ -97,6 +105,8 @@ impl Attempt {
             poll,
             busy: Busy::default(),
             signs: Vec::new(),
+            agents: Agents::new(is_agent),
+            paused_child: None,
             stragglers: None,
             due,
             told: Duration::ZERO,
@@ -111,7 +121,15 @@ impl Attempt {
                 run.outer.interval,
                 self.stragglers.as_ref().map(|_| STRAGGLER_CHECK),
             ];
-            let times = [self.due.watchdog, self.due.sample, self.due.doubt];
+            let agents = self
+                .agents
+                .next_look(&self.parts.senses.heard().observer, now);
+            let times = [
+                self.due.watchdog,
+                self.due.sample,
+                self.due.doubt,
+                Some(agents),
+            ];
             let until = pauses
                 .into_iter()
                 .flatten()
@@ -176,8 +194,21 @@ impl Attempt {
             }
         }
         self.take_beats();
+        self.follow_agents(run, now.awake);
+        if let Some(exit) = self.paused_child.take().map(Exit::ChildPaused).or(self
+            .agents
+            .latest
+            .looping
+            .clone()
+            .map(Exit::Looping))
+        {
+            return Some(exit);
+        }
+        if run.control.was_suspended() {
+            self.parts.senses.beat(Duration::ZERO);
+        }
         let is_due = |time: &mut Duration| *time <= now.awake;
-        if self.due.doubt.take_if(is_due).is_some() {
+        if self.due.doubt.take_if(is_due).is_some() && self.agents.latest.refusal.is_none() {
             self.signs.push(Sign::NoRefusal);
         }
         let must_judge = self.due.watchdog.take_if(is_due).is_some();
@@ -200,14 +231,51 @@ impl Attempt {
     }
 
     fn take_beats(&mut self) {
-        if let Some(Beat { wait, progress }) = self.parts.listener.take() {
-            self.parts.senses.beat(wait);
-            self.signs.extend(progress.then_some(Sign::Progress));
+        let mut has_progressed = false;
+        for message in self.parts.listener.take() {
+            match message {
+                Message::Beat(Beat { wait, progress }) => {
+                    self.parts.senses.beat(wait);
+                    has_progressed |= progress;
+                }
+                Message::Nested(nested) => self
+                    .agents
+                    .hear(&mut self.parts.senses.heard().observer, nested),
+                Message::Paused(reason) => self.paused_child = Some(reason),
+            }
+        }
+        self.signs.extend(has_progressed.then_some(Sign::Progress));
+    }
+
+    fn follow_agents(&mut self, run: &Context, now: Duration) {
+        let found = self
+            .agents
+            .scan(run, &self.parts.process.tree, now, self.poll);
+        let observer = &mut self.parts.senses.heard().observer;
+        found.inspect(|processes| observer.discover(processes));
+        self.agents.poll(run, observer, now, &mut self.signs);
+        if self.agents.latest.activity {
+            self.parts.senses.beat(Duration::ZERO);
         }
     }
 
-    /// Looks at all that is sampled, one last time.
-    pub(super) fn sample(&mut self) {
+    /// Whether an agent has good reason to be silent.
+    fn is_excused(&self) -> bool {
+        self.agents.latest.quiet_until > Some(self.parts.senses.clock.awake())
+    }
+
+    /// Files matter only if there may be another attempt.
+    pub(super) fn look_one_last_time(&mut self, run: &Context, with_files: bool) {
+        self.parts.process.output.catch_up();
+        self.take_beats();
+        self.agents.next_scan = Duration::MAX;
+        self.follow_agents(run, self.parts.senses.clock.awake());
+        if with_files {
+            self.sample();
+        }
+    }
+
+    fn sample(&mut self) {
         self.take_beats();
         let change = self
             .parts
@@ -249,6 +317,7 @@ impl Attempt {
             .pulse
             .sample()
             .map(|generation| generation.last_activity());
+        let last_activity = last_activity.max(self.is_excused().then_some(now));
         if let Some(last_activity) = last_activity.filter(|&time| time > self.told) {
             self.told = last_activity;
             let progress = self.signs.iter().any(|sign| matches!(sign, Sign::Progress));
@@ -266,6 +335,9 @@ fn broken_output(error: io::Error) -> Exit {
 
 impl Subject for Attempt {
     fn warn(&mut self, idle: Duration) {
+        if self.is_excused() {
+            return;
+        }
         // Nothing is printed yet: through a `tee` into a watched log, that would look like activity.
         self.signs.push(Sign::Note(Event::StallWarning {
             idle_ms: millis::of(idle),
@@ -289,7 +361,10 @@ impl Subject for Attempt {
     }
 
     /// A job that has exited by itself is judged by its exit code, once its filters have ended.
-    fn interrupt(&mut self, _: Abort) -> bool {
+    fn interrupt(&mut self, abort: Abort) -> bool {
+        if matches!(abort, Abort::Stalled(_)) && self.is_excused() {
+            return false;
+        }
         matches!(self.stragglers, Some((_, Left::Filter))) || !self.parts.process.tree.has_exited()
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Inputs {
     inputs: Vec<(RawFd, Source)>,
     /// Stdin was still open, with nothing in it, when an earlier process stopped.
     pub(super) stdin_never_came: bool,
+    /// An agent has waited for it in vain.
+    is_stdin_given_up: bool,
 }
 
 enum Source {
@@ -121,7 +123,7 @@ impl Inputs {
         }
         Ok(Inputs {
             inputs,
-            stdin_never_came: false,
+            ..Inputs::default()
         })
     }
 
@@ -166,6 +168,7 @@ impl Inputs {
         setup: &mut Setup,
         with_stdin: bool,
     ) -> io::Result<Feeds> {
+        let with_stdin = with_stdin && !(self.is_stdin_given_up && self.is_stdin_silent());
         let mut feeds = Feeds::default();
         command.stdin(Stdio::null());
         let highest = self
@@ -196,6 +199,18 @@ impl Inputs {
             }
         }
         Ok(feeds)
+    }
+
+    /// Whether stdin is open and has sent nothing. If so, attempts get none for as long as that lasts.
+    pub(super) fn give_up_on_silent_stdin(&mut self) -> bool {
+        self.is_stdin_given_up = self.is_stdin_silent();
+        self.is_stdin_given_up
+    }
+
+    fn is_stdin_silent(&self) -> bool {
+        self.streams().any(|(number, mut stream)| {
+            number == 0 && stream.look().is_ok() && stream.seen() == 0 && !stream.has_ended
+        })
     }
 
     /// Why a retry would not get what the last attempt got.

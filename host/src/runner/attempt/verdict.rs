@@ -1,0 +1,97 @@
+//! What an attempt comes to, given how it ended and what its agent's record says. This does no I/O.
+
+use super::watching::Exit;
+use crate::agent::{Account, Ending};
+use crate::machine::{EXIT_TIMED_OUT, Failed, Obstacle, Outcome};
+use crate::runner::error::cannot;
+use crate::types::{Code, Failure, Reconciled};
+use crate::watchdog::Abort;
+
+/// `printed` is the end of the output. `refusal` is a provider's refusal that nothing has followed.
+pub(super) fn outcome(
+    exit: Exit,
+    account: &Account,
+    printed: Failure,
+    refusal: Option<Failure>,
+) -> Outcome {
+    let printed = match account.evidence.clone() {
+        Some(evidence) => Failure {
+            stdout: evidence.stdout,
+            stderr: evidence.stderr,
+            ..printed
+        },
+        None => printed,
+    };
+    let declared = |code, message| Failure {
+        code: Some(code),
+        message,
+        ..printed.clone()
+    };
+    let failed = |failure, exit_code: i32| Outcome::Failed(Failed::new(failure, exit_code.max(1)));
+    let advised = |failure, exit_code: i32, advice| {
+        Outcome::Failed(Failed {
+            advice: Some(advice),
+            ..Failed::new(failure, exit_code.max(1))
+        })
+    };
+    match (exit, account.ending.clone()) {
+        (Exit::Cancelled(signal), _) => Outcome::Cancelled(signal),
+        (Exit::Broken(what, error), _) => Outcome::Broke(cannot(what)(error).to_string()),
+        (Exit::ChildPaused(reason), _) => Outcome::Blocked(Obstacle::NeedsPerson(reason)),
+        (Exit::KeeperKilled, _) => failed(printed, 1),
+
+        (Exit::Exited(_) | Exit::Stopped(_), Ending::Finished)
+        | (Exit::Exited(0), Ending::Unknown) => Outcome::Succeeded,
+        (Exit::Exited(code), Ending::Failed(failure)) => failed(failure, code),
+        (Exit::Exited(code), Ending::Incomplete(why)) if code == 0 || account.refusal.is_none() => {
+            advised(
+                declared(Code::INCOMPLETE, why.clone()),
+                code,
+                format!("The last turn did not finish the task: {why}."),
+            )
+        }
+        (Exit::Exited(code), Ending::Incomplete(_) | Ending::Unknown) => {
+            failed(account.refusal.clone().unwrap_or(printed), code)
+        }
+
+        (Exit::Stopped(failure), _) => failed(
+            account
+                .refusal
+                .clone()
+                .filter(|_| failure.code.is_none())
+                .unwrap_or(*failure),
+            1,
+        ),
+        (Exit::Looping(what), _) => {
+            let advice =
+                format!("You were stopped for repeating yourself: {what}. Do something else.");
+            advised(declared(Code::LOOPING, what), 1, advice)
+        }
+        (Exit::Aborted(Abort::Stalled(_)), Ending::Failed(failure)) => {
+            failed(failure, EXIT_TIMED_OUT)
+        }
+        (Exit::Aborted(abort), _) => {
+            let cause = refusal.filter(|_| matches!(abort, Abort::Stalled(_)));
+            failed(
+                cause.unwrap_or_else(|| declared(abort.code(), abort.to_string())),
+                EXIT_TIMED_OUT,
+            )
+        }
+    }
+}
+
+/// Weighs what the declared files say of a killed attempt against its agent's own word. Whichever
+/// objects wins.
+pub(super) fn weigh(files: Option<Reconciled>, ending: &Ending) -> Option<Reconciled> {
+    match (files, ending) {
+        (Some(files), Ending::Failed(_) | Ending::Incomplete(_)) if files.rescued => Some(
+            Reconciled::keep("the agent's own record says that it had not finished"),
+        ),
+        (Some(files), _) if files.rescued || files.objects => Some(files),
+        (_, Ending::Finished) => Some(Reconciled {
+            rescued: true,
+            ..Reconciled::abstain("the agent had finished its turn and printed its answer")
+        }),
+        (files, Ending::Failed(_) | Ending::Incomplete(_) | Ending::Unknown) => files,
+    }
+}

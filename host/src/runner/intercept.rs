@@ -1,0 +1,100 @@
+//! `--intercept`: each agent that a script starts from `PATH` becomes a run of its own.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::context::Context;
+use super::error::{RunError, cannot};
+use super::job::Job;
+use super::ways::find_program;
+use crate::agent::{Agent, Profiles};
+use crate::machine::Deadline;
+use crate::store::Store;
+
+const SHIMS: &str = "bin";
+
+/// Puts a stand-in for each installed agent at the front of `command`'s `PATH`.
+pub(super) fn install(run: &Context, command: &mut Command) -> io::Result<()> {
+    let (dir, recoup) = (run.dir().join(SHIMS), std::env::current_exe()?);
+    crate::dirs::create_private(&dir)?;
+    for name in run
+        .prepared
+        .profiles
+        .programs()
+        .filter(|name| find_program(name.as_ref(), run.job.dir(), &[]).is_some())
+    {
+        let words = [
+            recoup.as_os_str(),
+            "intercepted".as_ref(),
+            run.store.dir().as_os_str(),
+            run.id.as_ref(),
+            "--".as_ref(),
+            name.as_ref(),
+        ];
+        let line = shlex::bytes::try_join(words.map(|word| word.as_encoded_bytes()))
+            .map_err(io::Error::other)?;
+        crate::files::write_at_once(
+            &dir.join(name),
+            &[b"#!/bin/sh\nexec ", &line, b" \"$@\"\n"],
+            0o700,
+        )?;
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([dir].into_iter().chain(std::env::split_paths(&path)))
+        .map_err(io::Error::other)?;
+    command.env("PATH", path).envs(&run.prepared.withheld);
+    Ok(())
+}
+
+/// `PATH` as it would be without the stand-ins of any run in `state_dir`.
+pub fn path_without_shims(state_dir: &Path) -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let own = |dir: &PathBuf| dir.ends_with(SHIMS) && crate::dirs::is_state(state_dir, dir);
+    std::env::join_paths(std::env::split_paths(&path).filter(|dir| !own(dir)))
+        .unwrap_or(path.clone())
+}
+
+/// The child run for a `command` that the job of run `parent` has started. None if it is no turn of
+/// an agent, such as `claude --version`, and is just to be run.
+pub fn child_job(
+    store: &Store,
+    parent: &str,
+    command: &[OsString],
+) -> Result<Option<Job>, RunError> {
+    let cwd = std::env::current_dir().map_err(cannot("find the working directory"))?;
+    let profile = Profiles::load()
+        .for_command(command)
+        .map_err(|error| RunError::Other(error.to_string()))?;
+    let agent = profile.map(|profile| {
+        Agent::new(
+            profile,
+            command.to_vec(),
+            &cwd,
+            |name| std::env::var_os(name),
+            None,
+        )
+    });
+    if agent.is_none_or(|agent| !agent.is_turn() && agent.interactive().is_none()) {
+        return Ok(None);
+    }
+    let job = Job::load(&store.run_dir(parent))
+        .map_err(cannot(format_args!("read the flags of run {parent}")))?;
+    Ok(Some(Job {
+        parent: Some((parent.to_owned(), job.cwd)),
+        config: job.config,
+        stall: job.stall,
+        deadline: store.run(parent)?.progress.deadline.map(Deadline::At),
+        grace: job.grace,
+        max_attempts: job.max_attempts,
+        hook_timeout: job.hook_timeout,
+        auto_resume: job.auto_resume,
+        max_wait: job.max_wait,
+        fallbacks: job.fallbacks,
+        max_spend: job.max_spend,
+        max_tokens: job.max_tokens,
+        quiet: job.quiet,
+        ..Job::new(command.to_vec(), cwd)
+    }))
+}

@@ -1,0 +1,90 @@
+//! What a job's flags and policy come to, checked before anything is started or recorded.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::error::{RunError, cannot};
+use super::job::Job;
+use super::ways::{self, Way, Withheld};
+use crate::agent::Profiles;
+use crate::dispatcher::Dispatcher;
+use crate::globs::Globs;
+use crate::machine::{Caps, Limits};
+use crate::plugin::{Sandbox, Workload};
+use crate::policy::{Policy, Source};
+use crate::redact::Redactor;
+
+pub(super) struct Prepared {
+    pub(super) dispatcher: Dispatcher,
+    /// As it was at the start.
+    pub(super) first_policy: Arc<Policy>,
+    pub(super) artifacts: Globs,
+    pub(super) watch: Globs,
+    pub(super) profiles: Profiles,
+    pub(super) ways: Vec<Way>,
+    pub(super) withheld: Withheld,
+    pub(super) limits: Limits,
+}
+
+impl Prepared {
+    /// `found` is the policy if the job names none. This may have to compile plugins.
+    pub(super) fn new(job: &mut Job, found: Source) -> Result<Prepared, RunError> {
+        if job.command.is_empty() {
+            return Err(RunError::Other("there is no command to run".into()));
+        }
+        job.dir()
+            .metadata()
+            .map_err(cannot(format_args!("work in {}", job.dir().display())))?;
+        if let Some(report) = &job.report {
+            super::report::check_writable(Path::new(report))?;
+        }
+        let (profiles, withheld) = (Profiles::load(), ways::withhold(job)?);
+        let ways = Way::all(job, &profiles, &withheld)?;
+        let own = ways[0]
+            .agent(job.dir(), None)
+            .map(|agent| agent.own_caps())
+            .unwrap_or_default();
+        let caps = Caps {
+            dollars: job.max_spend,
+            tokens: job.max_tokens,
+            agents_dollars: own.dollars,
+            agents_turns: own.turns,
+        };
+        let limits = Limits {
+            max_attempts: job.max_attempts,
+            max_wait: job.max_wait,
+            auto_resume: job.auto_resume,
+            deadline: job.deadline,
+            caps,
+        };
+
+        let here = format!("{}/", job.dir().display());
+        let artifacts: Vec<&str> = job
+            .artifacts
+            .iter()
+            .map(|glob| glob.strip_prefix(&here).unwrap_or(glob))
+            .collect();
+        let mut sandbox = Sandbox::new(Workload::FewCalls);
+        if ways.len() > 1 {
+            sandbox = sandbox.with_redactor(Redactor::from_env_and(
+                ways.iter().flat_map(|way| way.environment.clone()),
+            ));
+        }
+        let dispatcher =
+            Dispatcher::with_sandbox(&job.config.as_ref().map_or(found, Source::file), sandbox)?;
+        Ok(Prepared {
+            first_policy: dispatcher.policy(),
+            artifacts: Globs::inside(&artifacts)?,
+            watch: Globs::new(&job.watch)?,
+            dispatcher,
+            profiles,
+            ways,
+            withheld,
+            limits,
+        })
+    }
+
+    pub(super) fn redactor(&self) -> &Redactor {
+        self.first_policy.sandbox().redactor()
+    }
+}

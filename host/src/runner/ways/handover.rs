@@ -1,0 +1,162 @@
+//! What one attempt passes on to the next: its conversation where that can go on, or else a brief.
+
+use std::process::{Command, Stdio};
+
+use super::way::Way;
+use crate::agent::{Account, Agent, Brief, Observer, Opening, Settings};
+use crate::runner::context::Context;
+use crate::types::Progress;
+
+const BRIEF: &str = "brief.json";
+
+pub(in crate::runner) struct Handover {
+    /// The agent of the latest attempt, and its route.
+    agent: Option<(usize, Agent)>,
+    /// The route and the conversation in which the model last answered.
+    answered: Option<(usize, Option<String>)>,
+    brief: Brief,
+}
+
+/// The next command, and what watches it.
+pub(in crate::runner) struct Next {
+    pub(in crate::runner) command: Command,
+    pub(in crate::runner) with_stdin: bool,
+    pub(in crate::runner) observer: Observer,
+    /// Whether the command is itself an agent.
+    pub(in crate::runner) is_agent: bool,
+}
+
+fn command(run: &Context, way: &Way, words: &[std::ffi::OsString], progress: &Progress) -> Command {
+    let mut command = run.command(words, progress);
+    command.envs(way.environment.iter().cloned());
+    command
+}
+
+impl Handover {
+    pub(in crate::runner) fn new(run: &Context, progress: &Progress) -> Handover {
+        let saved = (progress.attempts > 0)
+            .then(|| std::fs::read(run.dir().join(BRIEF)).ok())
+            .flatten();
+        let brief = saved.and_then(|json| serde_json::from_slice(&json).ok());
+        Handover {
+            agent: None,
+            answered: None,
+            brief: brief.unwrap_or_default(),
+        }
+    }
+
+    /// The agent on the run's present route, if that is one.
+    fn agent(&mut self, run: &Context, progress: &Progress) -> Option<&mut Agent> {
+        let index = progress.routing.current;
+        if self.agent.as_ref().is_none_or(|(route, _)| *route != index) {
+            // An agent finds no transcript of another's conversation, and so starts one of its own.
+            let conversation = self
+                .answered
+                .clone()
+                .map_or(progress.conversation.clone(), |(_, id)| id);
+            self.agent = run.prepared.ways[index]
+                .agent(run.job.dir(), conversation)
+                .map(|agent| (index, agent));
+        }
+        self.agent.as_mut().map(|(_, agent)| agent)
+    }
+
+    pub(in crate::runner) fn next(
+        &mut self,
+        run: &Context,
+        progress: &Progress,
+        settings: Settings,
+    ) -> Next {
+        let (index, profiles) = (progress.routing.current, &run.prepared.profiles);
+        let way = &run.prepared.ways[index];
+        let plain = |command, words: &[_]| Next {
+            command,
+            with_stdin: true,
+            observer: Observer::new(profiles, words, run.job.dir(), settings),
+            is_agent: false,
+        };
+        if let Some(script) = run
+            .job
+            .retry_with
+            .as_ref()
+            .filter(|_| progress.failures > 0 && index == 0)
+        {
+            return plain(run.shell(script, progress), &[script.into()]);
+        }
+        let why = progress
+            .decision
+            .as_ref()
+            .map_or("it was interrupted".into(), |last| {
+                format!("{}: {}", last.code, progress.message)
+            });
+        let brief = (!self.brief.is_empty()).then(|| self.brief.text(&why));
+        let credential = |index: usize| {
+            Some(
+                run.prepared.ways[index]
+                    .agent(run.job.dir(), None)?
+                    .route()
+                    .credential
+                    .clone(),
+            )
+        };
+        let began_on = self.answered.as_ref().map_or(0, |(route, _)| *route);
+        let opening = Opening {
+            afresh: progress.afresh,
+            note: progress.advice.as_deref(),
+            brief: brief.as_deref(),
+            spent: progress.spend.clone(),
+            new_credential: began_on != index && credential(began_on) != credential(index),
+        };
+        let Some(agent) = self.agent(run, progress) else {
+            return plain(command(run, way, &way.command, progress), &way.command);
+        };
+        let launch = agent.launch(&opening);
+        Next {
+            command: command(run, way, &launch.command, progress),
+            with_stdin: launch.replay_stdin,
+            observer: agent.observer(profiles, settings),
+            is_agent: true,
+        }
+    }
+
+    /// The agent's own compaction, if it has one and there is something to compact.
+    pub(in crate::runner) fn compaction(
+        &mut self,
+        run: &Context,
+        progress: &Progress,
+        settings: Settings,
+    ) -> Option<(Command, Observer)> {
+        let agent = self.agent(run, progress)?;
+        let mut command = command(
+            run,
+            &run.prepared.ways[progress.routing.current],
+            &agent.compaction()?,
+            progress,
+        );
+        command.stdin(Stdio::null());
+        Some((command, agent.observer(&run.prepared.profiles, settings)))
+    }
+
+    pub(in crate::runner) fn has_compacted(&self) -> bool {
+        self.agent
+            .as_ref()
+            .is_some_and(|(_, agent)| agent.compacted())
+    }
+
+    /// Takes in the account of an attempt, or of a compaction.
+    pub(in crate::runner) fn learn(&mut self, run: &Context, account: &Account, is_agent: bool) {
+        if let Some((index, agent)) = self.agent.as_mut().filter(|_| is_agent) {
+            agent.learn(account);
+            if account.answered {
+                self.answered = Some((*index, agent.conversation().map(str::to_owned)));
+            }
+        }
+        if !account.brief.is_empty() {
+            self.brief
+                .merge(account.brief.map_text(|text| run.redact(text)));
+            // A resume that finds none still has the task.
+            _ = serde_json::to_vec(&self.brief)
+                .map(|json| crate::files::write_at_once(&run.dir().join(BRIEF), &[&json], 0o600));
+        }
+    }
+}

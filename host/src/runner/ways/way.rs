@@ -1,0 +1,263 @@
+//! What a job runs on each of its routes.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::spec::{Spec, Withheld};
+use crate::agent::{Agent, Profile, Profiles};
+use crate::machine::Route;
+use crate::redact::Redactor;
+use crate::runner::error::RunError;
+use crate::runner::job::Job;
+use crate::store::Store;
+use crate::types::text;
+
+/// An agent needs this long to start and be refused.
+const AGENTS_DOUBT: Duration = Duration::from_secs(15);
+
+/// The job's own command, or a fallback.
+pub(in crate::runner) struct Way {
+    pub(in crate::runner) command: Vec<OsString>,
+    pub(in crate::runner) environment: Vec<(String, String)>,
+    /// Set if the command is itself a turn of an agent.
+    profile: Option<Arc<Profile>>,
+}
+
+fn bad_fallback(text: &str) -> impl Fn(String) -> RunError {
+    move |cause| {
+        RunError::Other(format!(
+            "--fallback {:?}: {cause}",
+            Redactor::from_env().text(text)
+        ))
+    }
+}
+
+/// Takes the credentials that are written out in `job`'s fallbacks out of it.
+pub(in crate::runner) fn withhold(job: &mut Job) -> Result<Withheld, RunError> {
+    let mut withheld = Withheld::new();
+    for text in &mut job.fallbacks {
+        let clean = Spec::parse(text)
+            .and_then(|spec| spec.withholding(&Redactor::from_env(), &mut withheld));
+        *text = clean.map_err(bad_fallback(text))?;
+    }
+    Ok(withheld)
+}
+
+impl Way {
+    /// The job's own command first. With `--intercept` the fallbacks are for its children, and only
+    /// their variables are kept.
+    pub(in crate::runner) fn all(
+        job: &Job,
+        profiles: &Profiles,
+        withheld: &Withheld,
+    ) -> Result<Vec<Way>, RunError> {
+        let profile = match job.agent.as_deref() {
+            None => profiles.for_command(&job.command),
+            Some(name) if name.eq_ignore_ascii_case("none") => Ok(None),
+            Some(name) => profiles.named(name).map(Some),
+        };
+        let profile = profile.map_err(|error| RunError::Other(error.to_string()))?;
+        let mut ways = vec![Way::new(
+            job.command.clone(),
+            Vec::new(),
+            profile,
+            job.dir(),
+        )];
+        for text in &job.fallbacks {
+            let way =
+                Spec::parse(text).and_then(|spec| ways[0].fallback(&spec, job, profiles, withheld));
+            ways.push(way.map_err(bad_fallback(text))?);
+        }
+        Ok(ways)
+    }
+
+    fn new(
+        command: Vec<OsString>,
+        environment: Vec<(String, String)>,
+        profile: Option<Arc<Profile>>,
+        dir: &Path,
+    ) -> Way {
+        let way = Way {
+            command,
+            environment,
+            profile,
+        };
+        let is_turn = way
+            .agent(dir, None)
+            .is_some_and(|agent| agent.is_turn() || agent.interactive().is_some());
+        Way {
+            profile: way.profile.filter(|_| is_turn),
+            ..way
+        }
+    }
+
+    fn fallback(
+        &self,
+        spec: &Spec,
+        job: &Job,
+        profiles: &Profiles,
+        withheld: &Withheld,
+    ) -> Result<Way, String> {
+        let (environment, own, dir) = (
+            spec.environment(withheld)?,
+            self.agent(job.dir(), None),
+            job.dir(),
+        );
+        let is_flags = spec
+            .words
+            .first()
+            .is_some_and(|word| word.as_encoded_bytes().starts_with(b"-"));
+        let profile = profiles
+            .for_command(&spec.words)
+            .map_err(|error| error.to_string())?;
+        let line = spec.words.join(" ".as_ref());
+        if (is_flags || profile.is_some())
+            && Redactor::from_env().text(&line.to_string_lossy()) != line.to_string_lossy()
+        {
+            return Err(
+                "it would be stored with a credential in it; pass that as NAME=$VARIABLE".into(),
+            );
+        }
+        let (command, profile) = match own {
+            Some(own) if is_flags => (own.with_flags(&spec.words), self.profile.clone()),
+            None if is_flags && !job.intercept => {
+                return Err("flags need a job that is an agent, or --intercept".into());
+            }
+            _ if is_flags || spec.words.is_empty() => (self.command.clone(), self.profile.clone()),
+            own => {
+                super::program::find_program(&spec.words[0], dir, &environment).ok_or_else(
+                    || format!("{} is not found, or cannot be run", spec.words[0].display()),
+                )?;
+                let other = Way::new(spec.words.clone(), environment.clone(), profile, dir);
+                (
+                    other.given(own.and_then(|own| own.task()), dir)?,
+                    other.profile,
+                )
+            }
+        };
+        Ok(Way::new(command, environment, profile, dir))
+    }
+
+    /// Its command with the job's task, unless it is no agent or has a task of its own.
+    fn given(&self, task: Option<String>, dir: &Path) -> Result<Vec<OsString>, String> {
+        let agent = self.agent(dir, None);
+        if let Some(complaint) = agent.as_ref().and_then(Agent::interactive) {
+            return Err(complaint);
+        }
+        match agent.filter(|agent| agent.task().is_none()).zip(task) {
+            Some((agent, task)) => agent.with_task(&task).ok_or_else(|| {
+                "it has no safe place for the task; write each flag as --flag=value".into()
+            }),
+            None => Ok(self.command.clone()),
+        }
+    }
+
+    /// An agent that is the job itself needs no intercepting.
+    pub(in crate::runner) fn is_intercepted(&self, job: &Job) -> bool {
+        job.intercept && self.profile.is_none()
+    }
+
+    pub(in crate::runner) fn agent(
+        &self,
+        dir: &Path,
+        conversation: Option<String>,
+    ) -> Option<Agent> {
+        let variable = |name: &str| match self.environment.iter().rfind(|(set, _)| set == name) {
+            Some((_, value)) => Some(value.into()),
+            None => std::env::var_os(name),
+        };
+        Some(Agent::new(
+            self.profile.clone()?,
+            self.command.clone(),
+            dir,
+            variable,
+            conversation,
+        ))
+    }
+}
+
+/// The routes of `ways`. There are none if the only one is the run's own.
+pub(in crate::runner) fn routes(
+    ways: &[Way],
+    job: &Job,
+    run: &str,
+    store: &Store,
+    redactor: &Redactor,
+) -> Result<Vec<Route>, RunError> {
+    let ways = if ways[0].is_intercepted(job) {
+        &ways[..1]
+    } else {
+        ways
+    };
+    let mut routes: Vec<Route> = Vec::new();
+    for (index, way) in ways.iter().enumerate() {
+        let mut route = match (
+            way.agent(job.dir(), None),
+            job.quota.as_ref().filter(|_| index == 0),
+        ) {
+            (_, Some(name)) => Route::quota(name),
+            (Some(agent), None) => {
+                let crate::agent::Route {
+                    agent,
+                    endpoint,
+                    model,
+                    credential,
+                } = agent.route();
+                let label = [Some(agent), model.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                let parts = [
+                    format!("{label}\0{}\0", endpoint.as_deref().unwrap_or_default()).into_bytes(),
+                    credential.clone(),
+                ];
+                Route {
+                    key: fingerprint(store, &parts.concat())?,
+                    label,
+                    benefit_of_doubt: AGENTS_DOUBT,
+                }
+            }
+            (None, None) if ways.len() == 1 => return Ok(routes),
+            (None, None) => {
+                let program = Path::new(&way.command[0]).file_name().unwrap_or_default();
+                Route {
+                    key: format!("{run}/{index}"),
+                    ..Route::quota(&program.to_string_lossy())
+                }
+            }
+        };
+        // It differs in something that the profile does not know of.
+        if routes.iter().any(|earlier| earlier.key == route.key) {
+            route.key = fingerprint(
+                store,
+                format!(
+                    "{} {:?} {}",
+                    route.key,
+                    way.environment,
+                    job.fallbacks[index - 1]
+                )
+                .as_bytes(),
+            )?;
+        }
+        route.label = text::one_line(&redactor.text(&route.label), 128);
+        if routes.iter().any(|earlier| earlier.label == route.label) {
+            route.label += &format!(" (fallback {index})");
+        }
+        routes.push(route);
+    }
+    Ok(routes)
+}
+
+/// Salted, so that it says nothing of a credential outside this state directory.
+fn fingerprint(store: &Store, identity: &[u8]) -> Result<String, RunError> {
+    let digest = Sha256::new_with_prefix(store.salt()?)
+        .chain_update(identity)
+        .finalize();
+    Ok(format!("agent:{digest:.24x}"))
+}
