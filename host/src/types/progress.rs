@@ -118,6 +118,15 @@ pub struct AgentNotes {
     pub called_tools: bool,
 }
 
+impl AgentNotes {
+    /// Whether it called no tool and ended on a question, so that a success may have done nothing.
+    pub fn only_asked(&self) -> bool {
+        let closes = |c: char| c.is_whitespace() || "*_`\"')”’".contains(c);
+        let words = self.last_words.as_deref().unwrap_or_default();
+        !self.called_tools && words.trim_end_matches(closes).ends_with(['?', '？', '؟'])
+    }
+}
+
 /// What a crash would interrupt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stage {
