@@ -53,6 +53,7 @@ mod machine;
 mod node;
 pub mod plugin;
 mod policy;
+mod profiles;
 mod reconcile;
 mod redact;
 mod routes;

@@ -10,18 +10,9 @@ use super::profile::Profile;
 use super::wrapper;
 use crate::policy::ConfigError;
 use crate::policy::document::Document;
+use crate::profiles::BUILT_IN;
 use crate::types::text;
 use crate::{dirs, files};
-
-macro_rules! built_in {
-    ($($name:literal,)*) => {
-        [$(($name, include_str!(concat!("profiles/", $name, ".toml"))),)*]
-    };
-}
-
-const BUILT_IN: [(&str, &str); 8] = built_in![
-    "aider", "claude", "codex", "copilot", "gemini", "opencode", "pi", "qwen",
-];
 
 /// A command names its script, if it has one, within its first few words.
 const SCRIPT_WORDS: usize = 4;

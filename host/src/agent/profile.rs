@@ -15,6 +15,7 @@ use super::rule::{Kind, Rule};
 use super::syntax::Syntax;
 use crate::policy::ConfigError;
 use crate::policy::document::{Document, Table};
+use crate::profiles::Output;
 
 const MAX_ID_LEN: usize = 128;
 
@@ -84,12 +85,14 @@ impl Profile {
             "tested",
             "id",
             "own_errors",
+            "output",
             "syntax",
             "route",
             "transcript",
             "compaction",
             "events",
         ])?;
+        section::<Output>(&mut root, "output")?;
         let rule = |table: &Table<'_>| {
             let rule: Rule = table.parse()?;
             rule.check().map_err(|missing| table.error(missing))?;

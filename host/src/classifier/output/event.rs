@@ -1,8 +1,8 @@
 //! Reads a JSON document as structure: an agent's event, a log entry or an error body.
 //!
 //! An agent's stream quotes prompts, files and tool output, and its final result is mostly
-//! statistics, so which fields to believe depends on what kind of document this is. No other part
-//! of the classifier knows how an agent lays out its output.
+//! statistics, so which fields to believe depends on what kind of document this is. What is
+//! particular to an agent comes from the profiles.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +11,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::kind::Kind;
-use super::{notice, text};
+use super::notice;
+use crate::profiles::OUTPUT;
 
 /// What a document is, and the part of it that describes a failure.
 pub struct Event {
@@ -82,6 +83,10 @@ fn is_filled(value: &str) -> bool {
     !matches!(value, "null" | "false" | "\"\"" | "[]" | "{}")
 }
 
+fn is_in(names: &[String], name: &str) -> bool {
+    names.iter().any(|listed| listed == name)
+}
+
 /// Whether a lower-case line starts an agent's event, rather than the body of the error above it.
 pub fn opens_event(line: &str) -> bool {
     line.starts_with("{\"type\"")
@@ -89,14 +94,15 @@ pub fn opens_event(line: &str) -> bool {
 
 /// Whether a lower-case line names the speaker of a turn, as an agent in text mode prints it.
 pub fn is_speaker(line: &str) -> bool {
-    matches!(line, "user" | "assistant" | "codex" | "thinking" | "exec")
+    matches!(line, "user" | "assistant") || is_in(&OUTPUT.speakers, line)
 }
 
 /// Whether an error is the verdict that an agent in text mode prints on stdout, where it must
 /// outrank the noise on stderr.
 pub fn is_outcome(error: &str) -> bool {
-    const OPENING: &str = "api error";
-    (error.get(..OPENING.len())).is_some_and(|opening| opening.eq_ignore_ascii_case(OPENING))
+    OUTPUT.verdicts.iter().any(|verdict| {
+        (error.get(..verdict.len())).is_some_and(|opening| opening.eq_ignore_ascii_case(verdict))
+    })
 }
 
 /// Reads `text`, if all of it is a JSON object or a list that ends in one.
@@ -113,7 +119,7 @@ pub fn read(text: &str) -> Option<Event> {
     let kind = kind(&fields, &event_type);
     let text = match kind {
         Kind::Echo | Kind::Progress | Kind::Success => String::new(),
-        _ if event_type == "result" => fields.render(|name| {
+        _ if is_in(&OUTPUT.results, &event_type) => fields.render(|name| {
             name.contains("error") && name != "is_error"
                 || matches!(name, "result" | "message")
                 || name == "subtype" && fields.label(&["subtype"]) != "success"
@@ -134,39 +140,31 @@ fn kind(fields: &Fields, event_type: &str) -> Kind {
         || says_failed(&subtype)
         || says_failed(&fields.label(&["status"]));
 
-    if event_type == "result" {
+    if is_in(&OUTPUT.results, event_type) {
         return if failed { Kind::Outcome } else { Kind::Success };
     }
-    match event_type {
-        "turn.failed" => return Kind::Outcome,
-        "turn.completed" => return Kind::Success,
-        _ => {}
+    if is_in(&OUTPUT.failures, event_type) {
+        return Kind::Outcome;
     }
-    if event_type == "rate_limit_event" {
+    if is_in(&OUTPUT.successes, event_type) {
+        return Kind::Success;
+    }
+    if let Some(quota) = OUTPUT.quotas.iter().find(|q| q.event_type == event_type) {
         let info = fields
-            .get("rate_limit_info")
+            .get(&quota.field)
             .and_then(|info| serde_json::from_str(info).ok());
-        let rejected = info.is_some_and(|info: Fields| info.label(&["status"]) == "rejected");
+        let rejected = info.is_some_and(|info: Fields| info.label(&["status"]) == quota.status);
         return if rejected { Kind::Error } else { Kind::Echo };
     }
     let is_retry = |label: &str| label == "retry" || label.ends_with("_retry");
     if is_retry(&subtype) || is_retry(event_type) {
         return Kind::Retry;
     }
-    let conversation = [
-        "assistant",
-        "user",
-        "item",
-        "tool",
-        "message",
-        "content",
-        "text",
-        "stream_event",
-    ];
+    let opens = |opening: &String| event_type.starts_with(opening);
     let is_refusal = event_type.starts_with("content_filter") || event_type.contains("policy");
-    if !is_refusal && text::starts_with_any(event_type, &conversation) {
+    if !is_refusal && OUTPUT.conversation.iter().any(opens) {
         // A tool's error is something that the agent saw and carried on from.
-        let is_own = event_type == "assistant" && has_error;
+        let is_own = is_in(&OUTPUT.replies, event_type) && has_error;
         return if is_own { Kind::Error } else { Kind::Echo };
     }
     let message = fields
@@ -199,7 +197,7 @@ fn kind(fields: &Fields, event_type: &str) -> Kind {
         "warn" | "warning" | "40" => Kind::Warning,
         "error" | "fatal" | "critical" | "50" | "60" => Kind::Error,
         _ if failed => Kind::Error,
-        _ if event_type == "system" => Kind::Echo,
+        _ if is_in(&OUTPUT.notices, event_type) => Kind::Echo,
         _ if describes.into_iter().any(|name| fields.get(name).is_some()) => Kind::Plain,
         _ if fields.0.iter().any(|(name, _)| {
             ["err", "retry", "reset"]
@@ -223,11 +221,8 @@ fn is_payload(name: &str) -> bool {
             | "request"
             | "choices"
             | "usage"
-            | "stats"
             | "stack"
             | "stacktrace"
             | "traceback"
-            | "uuid"
-            | "session_id"
-    )
+    ) || is_in(&OUTPUT.payload, name)
 }
