@@ -16,7 +16,7 @@ class OtherAgent(RouteTest):
         self.wrap(clis.CODEX)
         outcome = self.run_agent(clis.CLAUDE.command(story(1)), *TO_CODEX)
         self.assert_ended(outcome, "succeeded", ["USAGE_LIMIT_BLOCKED", None])
-        self.assertEqual(outcome.each("route"), ["claude", "codex"])
+        self.assertEqual(outcome.each("route"), ["claude", "codex mock"])
         self.assert_codex_took_over(stories=1)
         self.assertNotRegex(self.starts(clis.CODEX)[0], "--permission-mode|--allowedTools")
 
@@ -42,9 +42,9 @@ class OtherAgent(RouteTest):
 
     def test_window_beyond_max_wait_is_asked_once(self) -> None:
         self.close_claudes_window(3 * 24 * 3600)
-        for number in (1, 2, 3):
+        for number, status, exit_code in ((1, "failed", 1), (2, "paused", 75), (3, "paused", 75)):
             outcome = self.run_agent(clis.CLAUDE.command(story(number)))
-            self.assert_ended(outcome, "failed", exit_code=None)
+            self.assert_ended(outcome, status, exit_code=exit_code)
             self.assertIsNotNone(outcome.report["resume_at"])
         self.assertEqual(self.apis(2) + self.apis(3), [])
 
