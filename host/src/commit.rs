@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::routes::News;
+use crate::routes::{News, Route};
 use crate::types::{Event, Evidence, Progress, Status};
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,18 @@ pub(crate) struct Report {
     pub(crate) run: String,
     pub(crate) at: Timestamp,
     pub(crate) news: News,
+}
+
+impl Report {
+    pub(crate) fn new(route: &Route, run: String, at: Timestamp, news: News) -> Report {
+        Report {
+            key: route.key.clone(),
+            label: route.label.clone(),
+            run,
+            at,
+            news,
+        }
+    }
 }
 
 impl Commit {

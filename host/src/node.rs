@@ -16,12 +16,11 @@ use crate::dispatcher::Dispatcher;
 use crate::driver::{self, Ledger};
 use crate::globs::Globs;
 use crate::machine::{
-    Attempted, Effect, End, Failed, Hooked, Input, Limits, Machine, Outcome, Plan, Recovered,
-    Route, Sign,
+    Attempted, Effect, End, Failed, Hooked, Input, Limits, Machine, Outcome, Plan, Recovered, Sign,
 };
 use crate::offload;
 use crate::reconcile::Snapshot;
-use crate::routes::Urgency;
+use crate::routes::{Route, Urgency};
 use crate::store::{NodeId, Store, StoreError};
 use crate::types::{
     Blame, Code, Decision, Event, Failure, History, Progress, Reconciled, Status, millis,
@@ -310,7 +309,7 @@ impl<'a, T> Node<'a, T> {
 
     fn plan(&self) -> Plan {
         Plan {
-            run: format!("{}/{}", self.id.run, self.id.node),
+            run: self.id.to_string(),
             limits: self.limits,
             routes: self.routes.clone(),
             urgency: Urgency::New,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::types::millis::{between, later};
-use crate::types::{Decision, Hold};
+use crate::types::{Blame, Decision, Hold};
 
 /// A run leaves a route that has been, or will be, refusing for longer than this.
 pub(crate) const MOVE_ON: Duration = Duration::from_secs(120);
@@ -19,6 +19,32 @@ const TURN: Duration = Duration::from_secs(1);
 
 /// However many runs wait, one goes first within this many turns, and all follow within six times that.
 const MOST_TURNS: u32 = 10;
+
+/// Where work is sent.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// The same for all runs that share it.
+    pub(crate) key: String,
+    pub(crate) label: String,
+    /// How long an attempt that shows nothing must go unrefused to count as served.
+    pub(crate) benefit_of_doubt: Duration,
+}
+
+impl Route {
+    /// A route that all runs which give this name share.
+    pub(crate) fn quota(name: &str) -> Route {
+        Route {
+            key: format!("quota:{name}"),
+            label: name.to_owned(),
+            benefit_of_doubt: Duration::from_secs(5),
+        }
+    }
+
+    /// How long other runs wait for word from one that goes first.
+    pub(crate) fn term(&self) -> Duration {
+        self.benefit_of_doubt + Duration::from_secs(5)
+    }
+}
 
 /// What all runs know about one route.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -278,6 +304,28 @@ impl RouteState {
 }
 
 impl Closure {
+    /// What `decision` does to the route that it blames, for every run. A wait closes it, as does a
+    /// stop with a time to come back that is beyond `max_wait`.
+    pub(crate) fn after(
+        decision: &Decision,
+        max_wait: Duration,
+        since: Timestamp,
+        now: Timestamp,
+    ) -> Option<Closure> {
+        let wait = match decision.action.is_retry() {
+            true => Some(decision.delay),
+            false => decision.retry_after.filter(|&wait| wait > max_wait),
+        };
+        let until = later(now, wait.filter(|_| decision.blame == Blame::Route)?);
+        Some(Closure {
+            since,
+            refused: now,
+            until,
+            tries: 0,
+            decision: decision.clone(),
+        })
+    }
+
     /// Whether its time has long been up, with nobody trying since.
     pub(crate) fn is_forgotten(&self, now: Timestamp) -> bool {
         between(self.until, now) > 2 * STALE

@@ -130,7 +130,7 @@ fn nothing_that_recoup_writes_counts_as_progress() {
     scratch
         .shell(&format!("ln -s . link; {run} 2>&1 | tee log"))
         .says("STALLED")
-        .says("no reconciler reads log");
+        .says("not rescued");
 }
 
 #[test]

@@ -88,6 +88,29 @@ impl Drop for Server {
 }
 
 #[test]
+fn callers_share_a_route() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch, "");
+    let ask = |names: Value| {
+        server.call(
+            "POST /v1/route",
+            json!({ "run": "r", "node": "b", "route_names": names }),
+        )
+    };
+    assert_eq!(ask(json!(["large"])).1["wait_ms"], Value::Null);
+    let node = json!({ "run": "r", "node": "a", "route_name": "large", "status": 429, "headers": { "retry-after": "600" } });
+    assert_eq!(
+        server.call("POST /v1/decide", node.clone()).1["blame"],
+        "route"
+    );
+    assert_eq!(ask(json!(["large"])).1["code"], "RATE_LIMITED");
+    assert_eq!(ask(json!(["large", "small"])).1["route_name"], "small");
+    server.call("POST /v1/clear", node);
+    assert_eq!(ask(json!(["large", "small"])).1["route_name"], "large");
+    assert_eq!(ask(json!([])).0, 400);
+}
+
+#[test]
 fn the_library_the_command_and_the_service_agree() {
     let scratch = Scratch::with_policy("");
     let (server, dispatcher, mut random) = (

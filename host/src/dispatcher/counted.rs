@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{Assessment, History};
+use crate::commit::Report;
 use crate::offload;
+use crate::routes::{Closure, News, Route};
 use crate::store::{NodeId, Store, StoreError};
 use crate::types::{Decision, Evidence, Past, Record};
 
@@ -29,6 +33,8 @@ pub struct Counted {
     pub route_has_worked: bool,
     /// As in [`History`].
     pub did_work: bool,
+    /// The route that the attempt took. A wait that blames it closes it for all who share its name.
+    pub route: Option<String>,
 }
 
 impl From<NodeId> for Counted {
@@ -43,6 +49,7 @@ impl From<NodeId> for Counted {
             max_wait: Duration::ZERO,
             route_has_worked: false,
             did_work: true,
+            route: None,
         }
     }
 }
@@ -92,8 +99,20 @@ impl Assessment {
                 history,
             };
             let record = self.judge(past).await;
+            let now = self.0.now.timestamp();
+            let closure = Closure::after(&record.decision, counted.max_wait, now, now);
+            let closed = counted.route.as_deref().map(Route::quota).zip(closure);
+            // When the attempt began is not known, so it cannot shorten an earlier closure.
+            let report = closed.map(|(route, closure)| {
+                Report::new(
+                    &route,
+                    counted.node.to_string(),
+                    now,
+                    News::Refused(Timestamp::MIN, closure.into()),
+                )
+            });
             let (writer, Counted { node, key, .. }) = (store.clone(), counted.clone());
-            let write = move || writer.record(&node, key.as_deref(), record, &[]);
+            let write = move || writer.record(&node, key.as_deref(), record, report.as_slice());
             if let Some(decision) = offload(write).await? {
                 return Ok(decision);
             }

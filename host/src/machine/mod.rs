@@ -17,6 +17,6 @@ mod steps;
 #[cfg(feature = "runner")]
 pub(crate) use self::caps::Caps;
 pub use self::plan::{Deadline, EXIT_OWN_ERROR, EXIT_PAUSED, EXIT_TIMED_OUT};
-pub(crate) use self::plan::{Limits, Plan, Route};
+pub(crate) use self::plan::{Limits, Plan};
 pub(crate) use self::protocol::*;
 pub(crate) use self::steps::Machine;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::caps::Caps;
-use crate::routes::Urgency;
+use crate::routes::{Route, Urgency};
 use crate::types::millis::later;
 use crate::types::{Progress, Routing, Status, text};
 
@@ -111,32 +111,6 @@ impl Limits {
             "{route} is closed for longer than --max-wait ({})",
             text::span(self.max_wait)
         )
-    }
-}
-
-/// Where work is sent.
-#[derive(Clone, Debug)]
-pub(crate) struct Route {
-    /// The same for all runs that share it.
-    pub(crate) key: String,
-    pub(crate) label: String,
-    /// How long an attempt that shows nothing must go unrefused to count as served.
-    pub(crate) benefit_of_doubt: Duration,
-}
-
-impl Route {
-    /// A route that all runs which give this name share.
-    pub(crate) fn quota(name: &str) -> Route {
-        Route {
-            key: format!("quota:{name}"),
-            label: name.to_owned(),
-            benefit_of_doubt: Duration::from_secs(5),
-        }
-    }
-
-    /// How long other runs wait for word from one that goes first.
-    pub(crate) fn term(&self) -> Duration {
-        self.benefit_of_doubt + Duration::from_secs(5)
     }
 }
 

@@ -46,6 +46,11 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
     let stateless = request.attempts.is_some()
         || request.counts.is_some()
         || (&request.run, &request.node) == (&None, &None);
+    if stateless && request.route_name.is_some() {
+        return Err(Problem::invalid(
+            "`route_name` needs `run` and `node`, and no `attempts` or `counts`",
+        ));
+    }
     let node = (!stateless).then(|| node_of(&request)).transpose()?;
 
     let now = ZonedDateTime::now();
@@ -73,6 +78,7 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
                 max_wait: history.max_wait,
                 route_has_worked: history.route_has_worked,
                 did_work: history.did_work,
+                route: request.route_name.clone(),
             };
             let decision = assessment
                 .decide_counted(service.recoup.store(), counted)
@@ -89,12 +95,21 @@ pub(super) async fn decide(State(service): Shared, request: Request) -> Result<R
 }
 
 /// Gives a node fresh budgets. Call it when the node succeeds, or a person resumes it.
+///
+/// With `route_name` it also says that this route has answered, which opens it for all.
 #[utoipa::path(post, path = "/v1/clear", request_body = NodeBody,
     responses((status = 204, description = "The node has no counts")))]
 pub(super) async fn clear(State(service): Shared, request: Request) -> Result<StatusCode, Problem> {
     let (request, _share) = body::json::<wire::Request>(&service, request, body::USUAL_MIB).await?;
     let (node, store) = (node_of(&request)?, service.recoup.store().clone());
-    crate::offload(move || store.clear(&node)).await?;
+    let clear = move || {
+        request
+            .route_name
+            .iter()
+            .try_for_each(|route| store.route_served(&node, route))?;
+        store.clear(&node)
+    };
+    crate::offload(clear).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

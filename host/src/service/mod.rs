@@ -12,6 +12,7 @@ mod openapi;
 mod options;
 mod problem;
 mod reconcile;
+mod routes;
 mod schemas;
 mod state;
 mod status;
@@ -50,6 +51,7 @@ pub async fn serve(listener: Listener, recoup: Recoup, shutdown: impl Future<Out
         .route("/v1/classify", post(decisions::classify))
         .route("/v1/decide", post(decisions::decide))
         .route("/v1/clear", post(decisions::clear))
+        .route("/v1/route", post(routes::choose))
         .route("/v1/turns", post(turns::open))
         .route("/v1/turns/{id}", get(turns::wait).delete(turns::close))
         .route("/v1/turns/{id}/beat", post(turns::beat))

@@ -15,6 +15,7 @@ use super::{decisions, reconcile, status, turns};
         decisions::classify,
         decisions::decide,
         decisions::clear,
+        super::routes::choose,
         turns::open,
         turns::beat,
         turns::wait,

@@ -59,6 +59,7 @@ impl PartialSchema for FailureBody {
                 "ms_since_progress": number(0, (1 << 53) - 1, "The time since the last progress. `elapsed_ms` by default."),
                 "route_has_worked": truth("Whether this address has worked before. False by default."),
                 "did_work": truth("False if the attempt was refused before the model answered. True by default."),
+                "route_name": name("The route that the attempt took, which a wait may close. Needs `run` and `node`."),
                 "run": name("The run whose counts this service keeps. Needs `node`."),
                 "node": name("The step within that run."),
                 "idempotency_key": name("Names this one failure. A repeat counts once and gets the first answer."),
@@ -70,7 +71,7 @@ impl PartialSchema for FailureBody {
 
 impl PartialSchema for NodeBody {
     fn schema() -> RefOr<Schema> {
-        let properties = json!({ "run": name("The run."), "node": name("The step within it.") });
+        let properties = json!({ "run": name("The run."), "node": name("The step within it."), "route_name": name("The route that has answered it.") });
         schema(json!({ "type": "object", "required": ["run", "node"], "properties": properties }))
     }
 }

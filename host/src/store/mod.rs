@@ -9,6 +9,7 @@ mod journal;
 pub(crate) mod lease;
 mod nodes;
 mod prune;
+mod quotas;
 mod routes;
 mod rows;
 mod runs;
@@ -19,6 +20,7 @@ pub use self::database::Store;
 pub use self::error::StoreError;
 pub use self::journal::Entry;
 pub use self::prune::Pruned;
+pub use self::quotas::Admitted;
 pub use self::runs::Run;
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::TREES;

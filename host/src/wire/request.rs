@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::types::{Code, Failure, History, text};
 
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 21] = [
     "code",
     "status",
     "headers",
@@ -30,6 +30,7 @@ const KEYS: [&str; 20] = [
     "ms_since_progress",
     "route_has_worked",
     "did_work",
+    "route_name",
     "run",
     "node",
     "idempotency_key",
@@ -79,6 +80,8 @@ pub struct Request {
     pub route_has_worked: Option<bool>,
     /// False if the attempt was refused before the model answered.
     pub did_work: Option<bool>,
+    /// The route that the attempt took, for a decision that the service counts.
+    pub route_name: Option<String>,
     /// The run whose counts the service keeps.
     pub run: Option<String>,
     /// The node within that run.
@@ -158,6 +161,7 @@ impl Request {
             "ms_since_progress" => self.since_progress = Some(time()?),
             "route_has_worked" => self.route_has_worked = Some(truth(value)?),
             "did_work" => self.did_work = Some(truth(value)?),
+            "route_name" => self.route_name = Some(name(value)?),
             "run" => self.run = Some(name(value)?),
             "node" => self.node = Some(name(value)?),
             _ => self.idempotency_key = Some(name(value)?),

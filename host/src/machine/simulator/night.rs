@@ -14,10 +14,10 @@ use crate::commit::Commit;
 use crate::dispatcher::Dispatcher;
 use crate::machine::{
     Deadline, Effect, Failed, Hooked, Input, Limits, Machine, Obstacle, Outcome, Plan, Recovered,
-    Route, Step,
+    Step,
 };
 use crate::policy::Source;
-use crate::routes::{self, News, RouteState, Urgency};
+use crate::routes::{self, News, Route, RouteState, Urgency};
 use crate::types::{
     Code, Evidence, Failure, History, Past, Progress, Record, Stage, Status, millis,
 };

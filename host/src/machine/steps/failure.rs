@@ -190,32 +190,19 @@ impl Machine {
         end
     }
 
-    /// A wait closes the route for every run, as does a stop with a time to come back. Any other stop
-    /// closes it for this run alone. Neither ends a run that has another route.
+    /// A pause or a failure closes the route for this run. Neither ends a run that has another.
     fn blame_route(&mut self, decision: &Decision, end: Option<End>) -> Option<End> {
         let (index, refused) = (self.progress.routing.current, self.now);
         let since = self.flight.refused_since.unwrap_or(refused);
-        let is_window = decision.retry_after > Some(self.plan.limits.max_wait);
-        if let Some(until) = self
-            .progress
-            .resume_at
-            .filter(|_| end.is_none() || is_window)
-        {
+        if let Some(closure) = Closure::after(decision, self.plan.limits.max_wait, since, refused) {
             self.progress.routing.holds.insert(
                 index,
                 Hold {
                     since,
                     refused,
-                    until,
+                    until: closure.until,
                 },
             );
-            let closure = Closure {
-                since,
-                refused,
-                until,
-                tries: 0,
-                decision: decision.clone(),
-            };
             self.report(index, News::Refused(self.flight.started, closure.into()));
         }
         if end.is_some() {

@@ -6,10 +6,10 @@ mod waiting;
 
 use jiff::Timestamp;
 
-use super::plan::{EXIT_OWN_ERROR, EXIT_PAUSED, Plan, Route};
+use super::plan::{EXIT_OWN_ERROR, EXIT_PAUSED, Plan};
 use super::protocol::{BY_COMMAND, Effect, End, Failed, Input, Obstacle, Step};
 use crate::commit::{Commit, Report};
-use crate::routes::{News, Urgency};
+use crate::routes::{News, Route, Urgency};
 use crate::types::{Event, Progress, Spend, Stage, Status};
 
 #[derive(Debug)]
@@ -160,14 +160,10 @@ impl Machine {
     }
 
     fn report(&mut self, index: usize, news: News) {
-        if let Some(Route { key, label, .. }) = self.plan.routes.get(index).cloned() {
-            self.unwritten.reports.push(Report {
-                key,
-                label,
-                run: self.plan.run.clone(),
-                at: self.now,
-                news,
-            });
+        if let Some(route) = self.plan.routes.get(index) {
+            self.unwritten
+                .reports
+                .push(Report::new(route, self.plan.run.clone(), self.now, news));
         }
     }
 

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::spec::{Spec, Withheld};
 use crate::agent::{Agent, Profile, Profiles};
-use crate::machine::Route;
 use crate::redact::Redactor;
+use crate::routes::Route;
 use crate::runner::error::RunError;
 use crate::runner::job::Job;
 use crate::store::Store;
