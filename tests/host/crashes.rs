@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::scratch::{HASTY, Scratch, crash, each, eventually, ran, signal};
+use crate::scratch::{HASTY, PORTABLE, Scratch, crash, each, eventually, ran, signal};
 
 fn started(scratch: &Scratch, flags: &[&str], job: &str) -> Child {
     let mut command = scratch.job(&[&["--name", "n", "--grace", "300ms"], flags].concat(), job);
@@ -45,7 +45,9 @@ fn the_keeper_stops_the_tree_before_its_stdin_closes() {
 
 #[test]
 fn a_survivor_of_the_keeper_is_killed_or_keeps_the_resume_from_starting() {
-    for (disguise, code) in [("env -i setsid", 0), ("exec 200<&-; env -i", 75)] {
+    // Only Linux kills the first process with its keeper, and so cuts the line to the survivor.
+    let untraced = if PORTABLE { 0 } else { 75 };
+    for (disguise, code) in [("env -i setsid", 0), ("exec 200<&-; env -i", untraced)] {
         let scratch = Scratch::new();
         scratch.write(
             "survivor",
@@ -205,6 +207,7 @@ fn events_are_journalled_in_the_order_in_which_they_happened() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[ignore = "needs unshare, and root or user namespaces"]
 fn the_kill_works_without_proc() {
     let scratch = Scratch::new();

@@ -78,7 +78,7 @@ fn an_escaped_grandchild_is_dead_before_the_retry_and_a_stranger_is_not() {
         let mut stranger = scratch.program("sleep", &["600"]).spawn().unwrap();
         scratch.write("escape", "trap '' TERM HUP; echo $$ > pid; exec sleep 600");
         let job = format!(
-            "if [ $RECOUP_ATTEMPT = 2 ]; then ! kill -0 $(cat pid); exit; fi
+            "if [ $RECOUP_ATTEMPT = 2 ]; then ! grep -qs ') [RSD]' /proc/$(cat pid)/stat; exit; fi
              (env -i setsid sh escape < /dev/null > /dev/null 2>&1 &)
              until [ -s pid ]; do echo waiting; sleep 0.02; done; {ending}"
         );

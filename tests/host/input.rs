@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-use crate::scratch::{HASTY, Scratch, eventually, ran};
+use crate::scratch::{HASTY, PORTABLE, Scratch, eventually, ran};
 
 const PAUSES: &str = "[ -e key ] || { echo '401 Unauthorized' >&2; exit 1; }";
 
@@ -27,7 +27,8 @@ fn a_loop_runs_every_item_even_after_a_retry_or_a_pause() {
 
 #[test]
 fn what_a_retry_reads_is_taken_from_the_next_reader() {
-    for source in ["seq 4 | { GROUP; }", "seq 4 > list; { GROUP; } < list"] {
+    let sources = ["seq 4 | { GROUP; }", "seq 4 > list; { GROUP; } < list"];
+    for source in &sources[usize::from(PORTABLE)..] {
         let group =
             "recoup run -- sh -c 'read a; [ $RECOUP_ATTEMPT = 2 ] && read b && echo $a$b'; cat";
         assert_eq!(

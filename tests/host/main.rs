@@ -30,4 +30,5 @@ mod snapshot;
 mod stored;
 mod streams;
 mod supervised_agents;
+mod trees;
 mod unread_answers;

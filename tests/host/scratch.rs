@@ -17,6 +17,8 @@ pub const RECOUP: &str = env!("CARGO_BIN_EXE_recoup");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
 
+pub const PORTABLE: bool = cfg!(any(feature = "portable", not(target_os = "linux")));
+
 /// The longest that a test waits for anything.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -122,11 +122,10 @@ impl Site {
     pub fn held_by(&self, pid: u32) -> Option<String> {
         let home = self.home.as_ref()?.canonicalize().ok()?;
         let extension = Path::new(self.profile.transcript.file.as_ref()?).extension();
-        let open = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
-        let for_writing =
-            |link: &std::fs::DirEntry| link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0);
-        open.filter(for_writing)
-            .filter_map(|link| link.path().read_link().ok())
+        let process = crate::sys::Process::find(pid as i32)?;
+        (process.descriptors().into_iter())
+            .filter(|open| open.writes)
+            .filter_map(|open| process.path_of(open.number))
             .filter(|path| path.starts_with(&home) && path.extension() == extension)
             .find_map(|path| self.id_in(&path))
     }

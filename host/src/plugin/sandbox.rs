@@ -174,6 +174,8 @@ impl Runtime {
             .relaxed_simd_deterministic(true)
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false)
+            // Mach ports do not survive the forks that compile plugins and keep jobs.
+            .macos_use_mach_ports(false)
             .native_unwind_info(false);
         let is_rationed = getrlimit(Resource::As).current.is_some();
         if is_rationed {

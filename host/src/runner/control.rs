@@ -74,11 +74,7 @@ impl Control {
         let path = dir.join(FIFO);
         // A holder that was fenced off may still have the old one open.
         _ = std::fs::remove_file(&path);
-        rustix::fs::mkfifoat(
-            rustix::fs::CWD,
-            &path,
-            rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR,
-        )?;
+        crate::sys::streams::make_fifo(&path)?;
         let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
         let ((cancelled, cancel), wake) = (
             watch::channel(*signals.borrow_and_update()),

@@ -61,6 +61,7 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) async fn drive(mut self, mut input: Input) -> Result<Report, RunError> {
+        let _awake = crate::sys::stay_awake();
         loop {
             let Step { commit, effect } = self.machine.step(driver::now(), input);
             if matches!(&effect, Effect::Finish(end) if !end.status.is_success()) {

@@ -134,16 +134,16 @@ impl Outer {
 pub(super) struct Listener {
     socket: tokio::net::UnixDatagram,
     name: OsString,
-    path: PathBuf,
+    path: Option<PathBuf>,
 }
 
 impl Listener {
     pub(super) fn bind(path: PathBuf) -> io::Result<Listener> {
         _ = std::fs::remove_file(&path);
-        // A socket's path has room for 107 bytes, and a state directory can be deeper than that.
-        let name = match path.as_os_str().len() {
-            ..=107 => path.clone().into(),
-            _ => OsString::from(format!("@recoup-{}", uuid::Uuid::new_v4())),
+        // A socket's path has room for 103 bytes on a Mac, and a state directory can be deeper.
+        let (name, path) = match path.as_os_str().len() {
+            ..=103 => (path.clone().into(), Some(path)),
+            _ => sys::streams::short_socket_name(&format!("recoup-{}", uuid::Uuid::new_v4())),
         };
         let socket = UnixDatagram::bind_addr(&sys::streams::socket_address(&name)?)?;
         socket.set_nonblocking(true)?;
@@ -218,6 +218,6 @@ impl Message {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        _ = std::fs::remove_file(&self.path);
+        _ = self.path.as_ref().map(std::fs::remove_file);
     }
 }

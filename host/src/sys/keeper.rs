@@ -1,23 +1,24 @@
 //! The small process that stands between recoup and a job.
 //!
-//! It is a subreaper, so every orphan of the job becomes its child, whatever session the orphan has
-//! started. The job's tree is therefore exactly the keeper's descendants, and is provably dead when
-//! the keeper has no child left. It is the keeper that stops the tree: when recoup says so, or dies.
+//! It is the keeper that stops the job's tree, when recoup says so or dies, and that says when the
+//! tree is dead. How it finds the tree is the backend's `Family`.
 //!
-//! It is a fork of a threaded process that never calls `exec`, so it allocates and locks nothing.
+//! It is a fork of a threaded process that never calls `exec`, so it must lock nothing.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
-use libc::{c_int, c_uint, pid_t};
+use libc::{c_int, pid_t};
 use rustix::process::Signal;
 
+use super::backend::family::{self, Family};
 use super::locks::whole_file_lock;
-use super::processes::{self, Process};
-use super::slot::{self, Note};
+use super::process::Process;
+use super::slot::{self, Note, Slot};
 
 /// The keeper reports the leader's wait status, and then this.
 pub(super) const ALL_DEAD: c_int = -1;
@@ -27,9 +28,6 @@ const TITLE: &std::ffi::CStr = c"job-keeper";
 
 /// Above the descriptors that scripts choose for themselves.
 const INHERITED_LOCK: c_int = 200;
-
-/// `PID_MAX_LIMIT`, for a search without /proc.
-const MOST_PIDS: pid_t = 1 << 22;
 
 /// What recoup asks of the keeper, in one word.
 #[derive(Clone, Copy)]
@@ -53,8 +51,9 @@ impl Order {
 pub(super) struct Keeper {
     /// Carries orders in and reports out. Its end is recoup's death.
     pub(super) socket: OwnedFd,
-    /// The slot's file, as the keeper has it and as the job does.
-    pub(super) slot: Option<(File, File)>,
+    pub(super) slot: Option<Slot>,
+    /// The slot's file, and the path of that which the job locks.
+    pub(super) files: Option<(File, CString)>,
     /// The descriptors that stay open, in order. The writing ends of the job's inputs are among
     /// them, so that recoup's death is not taken for the end of the input.
     pub(super) kept: Vec<RawFd>,
@@ -87,11 +86,8 @@ impl Keeper {
             libc::sigprocmask(libc::SIG_SETMASK, &all, &mut before);
             libc::signal(libc::SIGCHLD, wake as *const () as libc::sighandler_t);
             check(libc::setsid())?;
-            check(libc::prctl(
-                libc::PR_SET_CHILD_SUBREAPER,
-                1 as libc::c_ulong,
-            ))?;
-            if let Some((own, _)) = &self.slot {
+            family::adopt_orphans()?;
+            if let Some((own, _)) = &self.files {
                 check(libc::fcntl(
                     own.as_raw_fd(),
                     libc::F_SETLK,
@@ -108,17 +104,19 @@ impl Keeper {
                 self.keep(leader);
             }
             check(libc::setsid())?;
-            check(libc::prctl(
-                libc::PR_SET_PDEATHSIG,
-                libc::SIGKILL as libc::c_ulong,
-            ))?;
+            family::die_with_parent()?;
             if libc::getppid() != keeper {
                 libc::_exit(1);
             }
-            if let Some((_, jobs)) = &self.slot {
+            // Opened only here, so that no other fork of recoup ever passes for the job.
+            if let Some((_, path)) = &self.files {
+                let jobs = check(libc::open(
+                    path.as_ptr(),
+                    slot::JOBS_ACCESS | libc::O_CLOEXEC,
+                ))?;
+                check(libc::flock(jobs, libc::LOCK_EX))?;
                 // Under a low `ulimit -n`, wherever there is room.
-                let inherit =
-                    |from: c_int| check(libc::fcntl(jobs.as_raw_fd(), libc::F_DUPFD, from));
+                let inherit = |from: c_int| check(libc::fcntl(jobs, libc::F_DUPFD, from));
                 inherit(INHERITED_LOCK).or_else(|_| inherit(10))?;
             }
             for (file, number) in &self.passed {
@@ -134,33 +132,62 @@ impl Keeper {
         self.note(Note::Session, leader as u64);
         self.note(Note::Started, own.map_or(0, |own| own.started));
         // SAFETY: nothing in this process uses its arguments or the closed descriptors again.
-        unsafe {
+        let socket = unsafe {
             retitle(own);
-            let mut after = -1;
-            for &kept in self.kept.iter().chain([&c_int::MAX]) {
-                close_between(after, kept);
-                after = kept;
-            }
-        }
+            close_fds::close_open_fds(0, &self.kept);
+            // `pselect` takes only low numbers, and macOS has no `ppoll`.
+            libc::dup(self.socket.as_raw_fd())
+        };
         let mut watch = Watch {
             keeper: self,
-            own,
+            family: Family::new(own, leader, self.slot.as_ref()),
             leader,
             kill_at: None,
-            is_supervised: true,
+            socket: (0..libc::FD_SETSIZE as c_int)
+                .contains(&socket)
+                .then_some(socket),
         };
         loop {
-            watch.reap();
+            let has_children = self.reap(leader, watch.kill_at.is_some());
+            if watch.family.is_dead(has_children) {
+                self.finish();
+            }
             if watch.kill_at.is_some_and(|at| at <= Instant::now()) {
                 watch.signal(&[Signal::KILL]);
                 watch.kill_at = Some(Instant::now() + Duration::from_millis(25));
             }
-            watch.wait();
+            watch.wait(has_children);
         }
     }
 
+    /// Collects the children that have ended, and says whether any is left.
+    fn reap(&self, leader: pid_t, is_stopping: bool) -> bool {
+        loop {
+            let mut status = 0;
+            // SAFETY: the pointer is valid.
+            match unsafe { libc::waitpid(-1, &mut status, family::WAIT_FLAGS) } {
+                0 => return true,
+                ..0 => return false,
+                child if child == leader => {
+                    if status != 0 && !is_stopping {
+                        self.note(Note::Failed, 1);
+                    }
+                    self.report(status);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn finish(&self) -> ! {
+        self.note(Note::AllDead, 1);
+        self.report(ALL_DEAD);
+        // SAFETY: it has no precondition.
+        unsafe { libc::_exit(0) }
+    }
+
     fn note(&self, note: Note, value: u64) {
-        if let Some((file, _)) = &self.slot {
+        if let Some((file, _)) = &self.files {
             note.write(file, value);
         }
     }
@@ -173,64 +200,40 @@ impl Keeper {
 /// The keeper at work.
 struct Watch<'a> {
     keeper: &'a Keeper,
-    own: Option<Process>,
+    family: Family<'a>,
     leader: pid_t,
     /// Set once the tree is being stopped.
     kill_at: Option<Instant>,
-    is_supervised: bool,
+    /// None once recoup has died.
+    socket: Option<RawFd>,
 }
 
 impl Watch<'_> {
-    /// Collects the children that have ended, and exits when there is none left.
-    fn reap(&self) {
-        loop {
-            let mut status = 0;
-            // SAFETY: the pointer is valid.
-            match unsafe { libc::waitpid(-1, &mut status, libc::__WALL | libc::WNOHANG) } {
-                0 => return,
-                ..0 => break,
-                child if child == self.leader => {
-                    if status != 0 && self.kill_at.is_none() {
-                        self.keeper.note(Note::Failed, 1);
-                    }
-                    self.keeper.report(status);
-                }
-                _ => {}
-            }
-        }
-        self.keeper.note(Note::AllDead, 1);
-        self.keeper.report(ALL_DEAD);
-        // SAFETY: it has no precondition.
-        unsafe { libc::_exit(0) }
-    }
-
-    /// Waits for a child's end, the time to kill, or an order, which it carries out.
-    fn wait(&mut self) {
-        let left = self
+    /// Waits for a child's end, the time to kill or to look, or an order, which it carries out.
+    fn wait(&mut self, has_children: bool) {
+        let to_kill = self
             .kill_at
             .map(|at| at.saturating_duration_since(Instant::now()));
+        let left = to_kill
+            .into_iter()
+            .chain(self.family.patience(has_children))
+            .min();
         let left = left.map(|left| libc::timespec {
-            tv_sec: left.as_secs() as _,
+            // macOS refuses a timeout of years.
+            tv_sec: left.as_secs().min(86_400) as _,
             tv_nsec: left.subsec_nanos().into(),
         });
-        let fd = if self.is_supervised {
-            self.keeper.socket.as_raw_fd()
-        } else {
-            -1
-        };
-        let mut socket = libc::pollfd {
-            fd,
-            events: libc::POLLIN,
-            revents: 0,
-        };
-        // SAFETY: the pointers are valid, and a signal set is plain integers.
+        // SAFETY: the pointers are valid, the sets are plain integers, and the number fits its set.
         let ready = unsafe {
-            let mut blocked = std::mem::zeroed();
+            let (mut blocked, mut readable) = (std::mem::zeroed(), std::mem::zeroed());
             libc::sigfillset(&mut blocked);
             libc::sigdelset(&mut blocked, libc::SIGCHLD);
-            libc::ppoll(
-                &mut socket,
-                1,
+            self.socket.inspect(|&fd| libc::FD_SET(fd, &mut readable));
+            libc::pselect(
+                self.socket.map_or(0, |fd| fd + 1),
+                &mut readable,
+                null_mut(),
+                null_mut(),
                 left.as_ref().map_or(null(), |left| left),
                 &blocked,
             )
@@ -239,9 +242,11 @@ impl Watch<'_> {
             return;
         }
         let mut word = [0; 4];
-        self.is_supervised = rustix::io::read(&self.keeper.socket, &mut word) == Ok(4);
+        if rustix::io::read(&self.keeper.socket, &mut word) != Ok(4) {
+            self.socket = None;
+        }
         match c_int::from_ne_bytes(word) {
-            _ if !self.is_supervised => self.stop(Signal::TERM),
+            _ if self.socket.is_none() => self.stop(Signal::TERM),
             // SAFETY: recoup names only descriptors that were kept for this.
             fd @ 0.. => unsafe { _ = libc::close(fd) },
             signal => match Signal::from_named_raw(-signal).unwrap_or(Signal::TERM) {
@@ -263,57 +268,20 @@ impl Watch<'_> {
         }
     }
 
-    fn signal(&self, signals: &[Signal]) {
-        // Listed first, so that what a handler starts to clear up with is not signalled too. Those
-        // that do not fit are reached by a later round of KILL.
-        let (mut found, mut count) = ([Process::default(); 2048], 0);
-        if let Some(own) = self.own {
-            processes::each_in_families(
-                own.started,
-                |process| process.is(&own),
-                |process| {
-                    if let Some(place) = found.get_mut(count) {
-                        (*place, count) = (process, count + 1);
-                    }
-                },
-            );
-        }
-        found[..count]
-            .iter()
-            .for_each(|process| process.signal(signals));
-        if count == 0 {
-            self.signal_unseen(signals);
-        }
-    }
-
-    /// Without /proc, asks of each id whether it is a child's. A child's group holds only the job's
-    /// processes, and keeps its id until the child is reaped. The rest become children in turn.
-    fn signal_unseen(&self, signals: &[Signal]) {
-        let mut last_group = 0;
-        for pid in (self.leader..MOST_PIDS).chain(1..self.leader) {
-            if pid % 1024 == 0 {
-                self.reap();
+    fn signal(&mut self, signals: &[Signal]) {
+        let reap = || {
+            if !self.keeper.reap(self.leader, self.kill_at.is_some()) {
+                self.keeper.finish();
             }
-            // SAFETY: the pointer is valid, and the struct is plain integers.
-            unsafe {
-                let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
-                if libc::waitid(libc::P_PID, pid as _, &mut std::mem::zeroed(), flags) != 0 {
-                    continue;
-                }
-                let group = libc::getpgid(pid);
-                if group > 1 && std::mem::replace(&mut last_group, group) != group {
-                    signals
-                        .iter()
-                        .for_each(|signal| _ = libc::killpg(group, signal.as_raw()));
-                }
-            }
-        }
+        };
+        self.family.signal(signals, reap);
     }
 }
 
 unsafe fn retitle(own: Option<Process>) {
     // SAFETY: the kernel says where this process's arguments are, and the caller gives them up.
     unsafe {
+        #[cfg(target_os = "linux")]
         libc::prctl(libc::PR_SET_NAME, TITLE.as_ptr());
         if let Some((start @ 1.., end)) = own.map(|own| own.arguments_at) {
             let start_at = std::ptr::with_exposed_provenance_mut::<u8>(start);
@@ -321,18 +289,6 @@ unsafe fn retitle(own: Option<Process>) {
             let len = TITLE.count_bytes().min(arguments.len().saturating_sub(1));
             arguments.fill(0);
             arguments[..len].copy_from_slice(&TITLE.to_bytes()[..len]);
-        }
-    }
-}
-
-unsafe fn close_between(after: c_int, before: c_int) {
-    // SAFETY: the caller gives these descriptors up.
-    unsafe {
-        let (first, last) = ((after + 1) as c_uint, (before - 1) as c_uint);
-        // `close_range` came with Linux 5.9.
-        if after + 1 < before && libc::syscall(libc::SYS_close_range, first, last, 0 as c_uint) != 0
-        {
-            (after + 1..before.min(4096)).for_each(|fd| _ = libc::close(fd));
         }
     }
 }

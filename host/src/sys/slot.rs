@@ -1,20 +1,31 @@
 //! The file by which a later process finds a tree, and learns how it ended.
 
+use std::ffi::{CString, OsString};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::processes;
+use super::backend::calls;
+use super::process::Process;
+use super::{IS_PORTABLE, locks, table};
 
 /// Inherited by the job's processes, to find them if the keeper itself has been killed.
 pub(super) const MARK: &str = "RECOUP_TREE";
 
+/// How the job has its lock's file open, by which the portable backend knows it.
+pub(super) const JOBS_ACCESS: libc::c_int = if IS_PORTABLE {
+    libc::O_WRONLY
+} else {
+    libc::O_RDONLY
+};
+
 /// The place of one tree at a time.
 ///
 /// The keeper holds a record lock on the file, which names it to whoever asks. Every process of the
-/// job inherits a descriptor that holds a `flock` on it, which outlasts the keeper.
+/// job inherits a descriptor that holds a `flock`, which outlasts the keeper.
 #[derive(Clone, Debug)]
 pub(crate) struct Slot {
     pub(crate) path: PathBuf,
@@ -52,18 +63,41 @@ pub(super) fn now() -> u64 {
 }
 
 impl Slot {
-    /// A new file, open for the keeper and, locked, for the job.
-    pub(super) fn occupy(&self) -> io::Result<(File, File)> {
+    /// A new file for the keeper, and the path of that which the job is to lock.
+    pub(super) fn occupy(&self) -> io::Result<(File, CString)> {
         self.vacate();
         let keepers = crate::files::create_private(&self.path)?;
-        keepers.write_all_at(&processes::boot_id(), BOOT_ID_AT)?;
-        let jobs = File::open(&self.path)?;
-        jobs.lock()?;
-        Ok((keepers, jobs))
+        keepers.write_all_at(&table::boot_id(), BOOT_ID_AT)?;
+        let jobs = locks::jobs_file(&self.path);
+        if jobs != self.path {
+            crate::files::create_private(&jobs)?;
+        }
+        Ok((keepers, CString::new(jobs.into_os_string().into_vec())?))
     }
 
     pub(crate) fn vacate(&self) {
+        _ = std::fs::remove_file(locks::jobs_file(&self.path));
         _ = std::fs::remove_file(&self.path);
+    }
+
+    pub(super) fn is_held_by_job(&self) -> bool {
+        locks::is_flocked(&locks::jobs_file(&self.path))
+    }
+
+    /// A test of whether a process carries the mark or the lock.
+    pub(super) fn traces(&self) -> impl Fn(&Process) -> bool + use<> {
+        let mark = OsString::from(format!("{MARK}={}", self.mark));
+        let file = locks::jobs_file(&self.path).metadata().ok();
+        let lock = file
+            .filter(|_| self.is_held_by_job())
+            .map(|file| (file.dev(), file.ino()));
+        move |process| {
+            let holds = |lock| {
+                let mut open = process.descriptors().into_iter();
+                open.any(|open| open.file == lock && calls::holds_lock(process, &open))
+            };
+            process.environment().contains(&mark) || lock.is_some_and(holds)
+        }
     }
 
     pub(super) fn note(&self, note: Note) -> Option<u64> {
@@ -72,7 +106,7 @@ impl Slot {
     }
 
     pub(super) fn is_of_this_boot(&self) -> bool {
-        self.read(BOOT_ID_AT) == Some(processes::boot_id())
+        self.read(BOOT_ID_AT) == Some(table::boot_id())
     }
 
     pub(super) fn note_stop(&self) {

@@ -1,54 +1,19 @@
-//! Linux's extras for pipes, files and sockets.
+//! Pipes, files and sockets, beyond what the standard library does with them.
 
-use std::ffi::OsStr;
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rustix::event::PollFlags;
-use rustix::fs::{MemfdFlags, memfd_create};
+pub(crate) use super::backend::calls::{
+    enlarge_pipe, file_in_memory, peek_pipe, send_file, short_socket_name, socket_address,
+};
+use super::process::Process;
+pub(crate) use super::table::WRITERS_GONE;
 
-/// Fewer, larger reads move bulk output several times faster. Being refused costs only speed.
-pub(crate) fn enlarge_pipe(pipe: impl AsFd, bytes: usize) {
-    _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
-}
-
-/// Passes on as much of `file` as the kernel will without copying it through this process. The file's
-/// position is left at the rest, whose ordinary writing meets any error again.
-pub(crate) fn send_file(file: &File, to: impl AsFd, chunk: usize) {
-    if file.metadata().is_ok_and(|file| file.len() > chunk as u64) {
-        enlarge_pipe(&to, chunk);
-    }
-    while rustix::fs::sendfile(&to, file, None, chunk).is_ok_and(|sent| sent > 0) {}
-}
-
-/// An unnamed file that works when the disk is full.
-pub(crate) fn file_in_memory() -> io::Result<File> {
-    Ok(memfd_create("recoup", MemfdFlags::CLOEXEC)?.into())
-}
-
-/// An address as `NOTIFY_SOCKET` spells it: a path, or `@` and an abstract name.
-pub(crate) fn socket_address(name: &OsStr) -> io::Result<SocketAddr> {
-    match name.as_bytes().strip_prefix(b"@") {
-        Some(name) => SocketAddr::from_abstract_name(name),
-        None => SocketAddr::from_pathname(name),
-    }
-}
-
-/// Adds what waits in a pipe to `bytes`, and leaves it there.
-pub(crate) fn peek_pipe(pipe: impl AsFd, len: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
-    let (copy, writer) = io::pipe()?;
-    // A copy takes as many buffers as the original, however little is in each.
-    enlarge_pipe(&writer, rustix::pipe::fcntl_getpipe_size(&pipe)?);
-    match rustix::pipe::tee(pipe, writer, len, rustix::pipe::SpliceFlags::NONBLOCK) {
-        Ok(_) | Err(rustix::io::Errno::AGAIN) => io::Read::read_to_end(&mut &copy, bytes).map(drop),
-        Err(error) => Err(error.into()),
-    }
-}
+pub(crate) const CAN_PEEK_PIPES: bool = !super::IS_PORTABLE;
 
 /// Puts what waits in a socket in `bytes`, and leaves it there.
 pub(crate) fn peek_socket(socket: impl AsFd, len: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
@@ -72,13 +37,10 @@ pub(crate) fn peek_socket(socket: impl AsFd, len: usize, bytes: &mut Vec<u8>) ->
     }
 }
 
-/// What `poll` reports when nothing more can come from a pipe or a socket.
-pub(crate) const WRITERS_GONE: PollFlags = PollFlags::HUP.union(PollFlags::RDHUP);
-
 /// The numbers that this process's descriptors may have.
 pub(crate) fn descriptor_numbers() -> Vec<RawFd> {
     let number = |link: std::fs::DirEntry| link.file_name().to_str()?.parse().ok();
-    match std::fs::read_dir("/proc/self/fd") {
+    match std::fs::read_dir("/dev/fd") {
         Ok(links) => links.flatten().filter_map(number).collect(),
         Err(_) => (0..256).collect(),
     }
@@ -86,5 +48,28 @@ pub(crate) fn descriptor_numbers() -> Vec<RawFd> {
 
 /// The name of an open file, if it still has one.
 pub(crate) fn path_of(file: &File) -> Option<PathBuf> {
-    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
+    Process::own()?.path_of(file.as_raw_fd())
+}
+
+/// Whether a process above this one has the same file open with this number, as a shell does while
+/// it runs a loop over it.
+pub(crate) fn is_shared_with_caller(file: &File, number: RawFd) -> bool {
+    let id = super::table::file_id(file);
+    let above = Process::own()
+        .into_iter()
+        .flat_map(Process::lineage)
+        .skip(1);
+    above
+        .flat_map(|process| process.descriptors())
+        .any(|open| open.number == number && Some(open.file) == id)
+}
+
+/// Makes a named pipe that only this user may open.
+pub(crate) fn make_fifo(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the string ends with a zero.
+    match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }

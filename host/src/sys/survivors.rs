@@ -1,21 +1,20 @@
 //! What is left of a tree whose supervisor or keeper has died.
 
-use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
-use super::locks;
-use super::processes::{self, Process};
-use super::slot::{MARK, Note, Slot};
+use super::process::Process;
+use super::slot::{Note, Slot};
+use super::{IS_PORTABLE, locks, processes};
 use crate::types::Liveness;
 
 /// How long processes get to go after SIGKILL. One in uninterruptible I/O may never.
 pub(super) const AFTER_KILL: Duration = Duration::from_secs(10);
 
-/// A child that has just been forked shares its parent's locks for a moment.
+/// A child that has just been forked shares its parent's locks for a moment, and a keeper may exit
+/// in the middle of a survey.
 const DOUBT_LASTS: Duration = Duration::from_millis(200);
 
 impl Slot {
@@ -27,16 +26,20 @@ impl Slot {
     /// Sends TERM and CONT to what is left, and KILL to all that is there after `grace`.
     pub(crate) async fn clear(&self, grace: Duration) -> Liveness {
         let started = Instant::now();
+        let mut last_certain = started;
         // A keeper that has begun needs no help: a second TERM would cut a handler short.
         let mut is_told = self.stop_began().is_some();
         loop {
             let (liveness, survivors) = self.survey();
-            let patience = match liveness {
-                Liveness::Dead => Duration::ZERO,
-                Liveness::Unknown => DOUBT_LASTS,
-                Liveness::Alive => grace.saturating_add(AFTER_KILL),
+            let (since, patience) = match liveness {
+                Liveness::Dead => (started, Duration::ZERO),
+                Liveness::Unknown => (last_certain, DOUBT_LASTS),
+                Liveness::Alive => {
+                    last_certain = Instant::now();
+                    (started, grace.saturating_add(AFTER_KILL))
+                }
             };
-            if started.elapsed() >= patience {
+            if since.elapsed() >= patience {
                 return liveness;
             }
             let signals: &[Signal] = match std::mem::replace(&mut is_told, true) {
@@ -56,32 +59,18 @@ impl Slot {
     /// mark or the lock, and theirs. Sharing the job's session id only raises a doubt, since the id
     /// may have been given out again.
     fn survey(&self) -> (Liveness, Vec<Process>) {
-        let Some(file) = self
-            .path
-            .metadata()
-            .ok()
-            .filter(|_| self.note(Note::AllDead).is_none())
-        else {
+        if !self.path.exists() || self.note(Note::AllDead).is_some() {
             return (Liveness::Dead, Vec::new());
-        };
+        }
         let holder = || locks::record_lock_holder(&self.path);
         // Asking twice shows that the id had not changed hands when it was looked up.
         let keeper = holder()
             .and_then(Process::find)
             .filter(|keeper| holder() == Some(keeper.pid));
         let is_keeper = |process: &Process| keeper.is_some_and(|keeper| process.is(&keeper));
-        let (mark, is_locked) = (
-            OsString::from(format!("{MARK}={}", self.mark)),
-            locks::is_locked(&self.path),
-        );
-        let holds_lock = |process: &Process| {
-            let mut open = process.descriptors().into_iter();
-            open.any(|open| open.file == (file.dev(), file.ino()) && process.has_locked(&open))
-        };
-        let is_root = |process: &Process| match keeper {
-            Some(_) => is_keeper(process),
-            None => process.environment().contains(&mark) || is_locked && holds_lock(process),
-        };
+        let (is_traced, is_locked) = (self.traces(), locks::is_locked(&self.path));
+        let has_orphans = keeper.is_none() || IS_PORTABLE;
+        let is_root = |process: &Process| is_keeper(process) || has_orphans && is_traced(process);
         let (since, mut survivors) = (self.note(Note::Started).unwrap_or(0), Vec::new());
         processes::each_in_families(since, is_root, |process| survivors.push(process));
         if !survivors.is_empty() {

@@ -13,9 +13,10 @@ use tokio::io::Interest;
 use tokio::time::timeout;
 
 use super::keeper::{self, Keeper, Order};
-use super::processes::{self, Process};
-use super::slot::{MARK, Slot};
+use super::process::Process;
+use super::slot::{MARK, Note, Slot};
 use super::survivors::AFTER_KILL;
+use super::{IS_PORTABLE, processes};
 use crate::types::Liveness;
 
 /// How a tree is started, besides its command.
@@ -67,11 +68,15 @@ impl Tree {
     /// Starts `command` in a session of its own.
     pub(crate) fn spawn(mut command: Command, setup: Setup) -> io::Result<Tree> {
         let Setup {
-            slot,
+            mut slot,
             grace,
             inputs: mut kept,
             passed,
         } = setup;
+        if let Some(slot) = &mut slot {
+            // The keeper starts in the job's directory.
+            slot.path = std::path::absolute(&slot.path)?;
+        }
         let (socket, keepers) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let (orders, socket) = (Orders(socket.try_clone()?.into()), socket.try_into()?);
@@ -81,17 +86,13 @@ impl Tree {
         });
         let files = files.transpose()?;
         kept.push(keepers.as_raw_fd());
-        // Closing either would give up the keeper's record lock.
-        kept.extend(
-            files
-                .iter()
-                .flat_map(|(own, jobs)| [own.as_raw_fd(), jobs.as_raw_fd()]),
-        );
+        kept.extend(files.iter().map(|(own, _)| own.as_raw_fd()));
         kept.sort_unstable();
         let supervisor = std::process::id() as i32;
         let keeper = Keeper {
             socket: keepers.into(),
-            slot: files,
+            slot: slot.clone(),
+            files,
             kept,
             passed,
             grace,
@@ -178,9 +179,16 @@ impl Tree {
     /// process table cannot be seen.
     pub(crate) fn processes(&self) -> Option<(Vec<Process>, Duration)> {
         let (keeper, mut found) = (Process::find(self.keeper.id() as i32)?, Vec::new());
+        let of_orphans = self.slot.as_ref().filter(|_| IS_PORTABLE);
+        let of_orphans = of_orphans.map(|slot| (slot.note(Note::Session), slot.traces()));
+        let is_orphan = |process: &Process| {
+            of_orphans.as_ref().is_some_and(|(session, is_traced)| {
+                *session == Some(process.session as u64) || is_traced(process)
+            })
+        };
         processes::each_in_families(
             keeper.started,
-            |process| process.is(&keeper),
+            |process| process.is(&keeper) || is_orphan(process),
             |process| found.push(process),
         )?;
         found.retain(|process| !process.is(&keeper));

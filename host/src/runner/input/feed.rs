@@ -89,8 +89,7 @@ impl Feed {
 impl Feeds {
     /// Gives the descriptor that the keeper must hold open, if the input has more to come.
     pub(super) fn add(&mut self, feed: Feed) -> Option<RawFd> {
-        let pipe = rustix::fs::fstat(&feed.reader).map(|pipe| (pipe.st_dev, pipe.st_ino));
-        self.pipes.extend(pipe);
+        self.pipes.extend(crate::sys::file_id(&feed.reader));
         let writer = feed.writer.as_ref().map(AsRawFd::as_raw_fd);
         self.idle.push(feed);
         writer

@@ -4,13 +4,14 @@
 
 mod feed;
 mod file;
+mod lent;
 mod recording;
 mod stream;
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -20,6 +21,7 @@ use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_getfd};
 use self::feed::Feed;
 pub(super) use self::feed::Feeds;
 use self::file::Seekable;
+use self::lent::Lent;
 use self::recording::Recording;
 use self::stream::Stream;
 use super::error::{RunError, cannot};
@@ -37,6 +39,7 @@ pub(super) struct Inputs {
 enum Source {
     File(Seekable),
     Stream(stream::Shared),
+    Lent(Lent),
     /// A device such as `/dev/zero`, which has no position to go back to.
     Device(File),
 }
@@ -75,7 +78,7 @@ fn inherited() -> Vec<Inherited> {
 
 impl Inherited {
     fn id(&self) -> FileId {
-        (self.kind.dev(), self.kind.ino())
+        sys::file_id(&self.file).unwrap_or_default()
     }
 
     /// What is also open for writing, such as make's job server, is a channel and not an input.
@@ -111,6 +114,9 @@ impl Inputs {
             let (recording, kind) = (Recording::of(dir, one.number), one.kind.file_type());
             let source = match one.file {
                 file if kind.is_file() => Seekable::record(file, recording).map(Source::File),
+                file if kind.is_fifo() && Lent::is_needed(&file, one.number) => {
+                    Lent::new(file, recording).map(Source::Lent)
+                }
                 file if kind.is_fifo() || kind.is_socket() => {
                     Stream::record(file, recording).map(Source::Stream)
                 }
@@ -184,7 +190,9 @@ impl Inputs {
         {
             let end: OwnedFd = match source {
                 Source::File(file) => file.open()?.into(),
-                Source::Device(device) => device.try_clone()?.into(),
+                Source::Device(file) | Source::Lent(Lent { pipe: file, .. }) => {
+                    file.try_clone()?.into()
+                }
                 Source::Stream(stream) => {
                     let (feed, end) = Feed::new(stream.clone())?;
                     setup.inputs.extend(feeds.add(feed));
@@ -215,9 +223,22 @@ impl Inputs {
 
     /// Why a retry would not get what the last attempt got.
     pub(super) fn not_repeatable(&self) -> Option<String> {
-        self.streams().find(|(_, stream)| !stream.can_replay()).map(|(number, _)| {
-            let name = if number == 0 { "stdin".into() } else { format!("descriptor {number}") };
-            format!("the job read more from {name} than can be kept, so a retry would not get the same input")
+        self.inputs.iter().find_map(|(number, source)| {
+            let name = match number {
+                0 => "stdin".into(),
+                _ => format!("descriptor {number}"),
+            };
+            let cause = match source {
+                Source::Stream(stream) if !stream::lock(stream).can_replay() => {
+                    format!("the job read more from {name} than can be kept")
+                }
+                Source::Lent(pipe) if !pipe.is_unread() => format!(
+                    "the job read from {name}, a pipe that recoup's caller also holds \
+                     (use a file, or pipe straight into recoup)"
+                ),
+                _ => return None,
+            };
+            Some(format!("{cause}, so a retry would not get the same input"))
         })
     }
 
@@ -241,7 +262,7 @@ impl Inputs {
             .iter()
             .filter_map(|(number, source)| match source {
                 Source::Stream(stream) => Some((*number, stream::lock(stream))),
-                Source::File(_) | Source::Device(_) => None,
+                Source::File(_) | Source::Lent(_) | Source::Device(_) => None,
             })
     }
 }

@@ -135,8 +135,7 @@ impl Recording {
                 )
             }),
             (Err(_), None) => Err(
-                "the run's stdin was too large to keep, or has gone; resume with --stdin FILE"
-                    .into(),
+                "the run's stdin could not be kept, or has gone; resume with --stdin FILE".into(),
             ),
         }
     }

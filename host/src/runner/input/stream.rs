@@ -1,5 +1,5 @@
 //! An input that is a pipe or a socket. Bytes are looked at without being taken, and are taken only
-//! once the job has read its copy of them.
+//! once the job has read its copy of them. Where a pipe cannot be looked into, it is read ahead.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -22,6 +22,8 @@ pub(super) type Shared = Arc<Mutex<Stream>>;
 pub(super) struct Stream {
     pub(super) origin: File,
     is_socket: bool,
+    /// The window has already left the origin.
+    reads_ahead: bool,
     recording: Recording,
     /// All that has been seen. None once that has outgrown its allowance.
     record: Option<File>,
@@ -46,6 +48,7 @@ impl Stream {
         let mut stream = Stream {
             origin,
             is_socket,
+            reads_ahead: !is_socket && !streams::CAN_PEEK_PIPES,
             recording,
             record,
             taken: 0,
@@ -76,8 +79,8 @@ impl Stream {
             self.window.len(),
             ioctl_fionread(&self.origin).unwrap_or(0) as usize,
         );
+        let waiting = waiting + if self.reads_ahead { known } else { 0 };
         if waiting > known {
-            self.window.clear();
             self.peek(waiting)?;
             let (new, len) = (
                 self.window.get(known..).unwrap_or_default(),
@@ -99,6 +102,14 @@ impl Stream {
     }
 
     fn peek(&mut self, len: usize) -> io::Result<()> {
+        if self.reads_ahead {
+            let more = len.min(LARGE_PIPE).saturating_sub(self.window.len());
+            return (&self.origin)
+                .take(more as u64)
+                .read_to_end(&mut self.window)
+                .map(drop);
+        }
+        self.window.clear();
         match self.is_socket {
             true => streams::peek_socket(&self.origin, len, &mut self.window),
             false => streams::peek_pipe(&self.origin, len, &mut self.window),
@@ -111,9 +122,11 @@ impl Stream {
         if len == 0 {
             return Ok(());
         }
-        // Another reader may have been there first, and reading must not block.
-        let there = len.min(ioctl_fionread(&self.origin)? as usize);
-        (&self.origin).read_exact(&mut self.window[..there])?;
+        if !self.reads_ahead {
+            // Another reader may have been there first, and reading must not block.
+            let there = len.min(ioctl_fionread(&self.origin)? as usize);
+            (&self.origin).read_exact(&mut self.window[..there])?;
+        }
         self.window.drain(..len);
         self.taken = position;
         Ok(())

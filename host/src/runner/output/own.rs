@@ -14,7 +14,7 @@ pub(in crate::runner) fn own_streams() -> [Option<FileId>; 2] {
     [stdout(), stderr()].map(|fd| {
         rustix::fs::fstat(fd)
             .ok()
-            .map(|file| (file.st_dev, file.st_ino))
+            .map(|file| (file.st_dev as _, file.st_ino))
     })
 }
 

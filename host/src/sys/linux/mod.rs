@@ -1,0 +1,4 @@
+//! The backend that uses what only Linux has.
+
+pub(super) mod calls;
+pub(super) mod family;
