@@ -142,18 +142,15 @@ class AgentTest(unittest.TestCase):
         fields = json.loads(report.read_text()) if report.exists() else {}
         return Outcome(ended.exit_code, ended.stdout, ended.stderr, fields)
 
-    def await_event(self, run: str, field: str) -> dict[str, Any]:
-        """Waits until the run's journal has an event that sets this field."""
+    def await_resume_at(self) -> str:
+        """Waits until the only run has a time at which it goes on."""
         deadline = time.monotonic() + self.time_limit
-        while True:
-            shown = self.recoup("show", run, "--json")
-            events: list[dict[str, Any]] = json.loads(shown.stdout or "{}").get("events", [])
-            for event in events:
-                if event.get(field):
-                    return event
-            if time.monotonic() > deadline or any(e["event"] == "run-ended" for e in events):
-                self.fail(f"no event has {field}:\n{shown.stdout}{shown.stderr}")
+        while time.monotonic() < deadline:
+            for run in json.loads(self.recoup("runs", "--json").stdout or "[]"):
+                if run.get("resume_at"):
+                    return str(run["resume_at"])
             time.sleep(0.5)
+        self.fail(f"no run waits:\n{self.recoup('runs')}")
 
     def wrap(self, cli: clis.Cli, then: str = "") -> None:
         """Puts a program on PATH that notes each start, runs the agent, and then runs `then`."""

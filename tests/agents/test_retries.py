@@ -81,8 +81,7 @@ class Common:
         def test_usage_window_schedules_the_wake_up(self) -> None:
             reset = self.close_the_usage_window()
             with self.running("run", "--name=job", "--no-stdin", "--", *self.command()) as process:
-                event = self.await_event("job", "resume_at")
-                self.assert_soon_after(event["resume_at"], reset)
+                self.assert_soon_after(self.await_resume_at(), reset)
                 self.assertIsNone(process.poll())
 
         def test_usage_window_beyond_max_wait_ends_the_run(self) -> None:
@@ -123,10 +122,10 @@ class Common:
             self.assert_ended(outcome, "succeeded", ["CONTEXT_LENGTH_EXCEEDED", None])
             self.assertLess(self.log[-1].request.body.count(EVIDENCE), 2)
 
-        def stop_despite_notices(self, command: list[str], notice: str) -> None:
+        def stop_despite_notices(self, command: list[str], notice: str, code: str) -> None:
             started = time.monotonic()
             outcome = self.run_agent(command, "--stall", "25s", "--max-attempts", "1")
-            self.assertEqual((outcome.exit_code, outcome.codes), (124, ["STALLED"]), outcome.stderr)
+            self.assertEqual((outcome.exit_code, outcome.codes), (124, [code]), outcome.stderr)
             self.assertGreaterEqual((outcome.stdout + outcome.stderr).count(notice), 2)
             # The agents' waits double, so even notices that counted as progress would end in a
             # stall, but only after about a minute.
@@ -159,7 +158,8 @@ class Claude(Common.Scenarios):
 
     def test_endless_retries_are_stopped(self) -> None:
         self.env.update(CLAUDE_CODE_MAX_RETRIES="100", ANTHROPIC_BASE_URL=clis.NOBODY)
-        self.stop_despite_notices(self.command(*self.cli.stream_flags), "api_retry")
+        command = self.command(*self.cli.stream_flags)
+        self.stop_despite_notices(command, "api_retry", "NETWORK_TRANSIENT")
 
 
 class Codex(Common.Scenarios):
@@ -173,7 +173,8 @@ class Codex(Common.Scenarios):
         unreachable = ["-c", f'model_providers.mock.base_url="{clis.NOBODY}"']
         for flags in ((), self.cli.json_flags):
             with self.subTest(flags):
-                self.stop_despite_notices(self.command(*unreachable, *flags), "Reconnecting")
+                command = self.command(*unreachable, *flags)
+                self.stop_despite_notices(command, "Reconnecting", "NETWORK_TRANSIENT")
 
 
 class Gemini(Common.Scenarios):
@@ -184,7 +185,7 @@ class Gemini(Common.Scenarios):
     def test_endless_retries_are_stopped(self) -> None:
         self.model = script(Fault.OVERLOAD)
         self.use_defaults()
-        self.stop_despite_notices(self.command(), "Retrying")
+        self.stop_despite_notices(self.command(), "Retrying", "PROVIDER_UNAVAILABLE")
 
     def test_overflow_starts_afresh(self) -> None:
         self.model = script(WORK, Fault.OVERFLOW, DONE)

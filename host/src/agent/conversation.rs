@@ -129,6 +129,9 @@ impl Conversation {
             Event::TaskBegun(_) | Event::TaskEnded(_) => self.active = true,
             // What an agent asks on the side once it is done cannot undo that.
             Event::Retry { .. } if thread == MAIN && self.turn.is_recorded_as_finished() => {}
+            // Output is read after the transcript, so this try has been answered with that call.
+            Event::Retry { wait: None, .. }
+                if source != Source::Transcript && self.has_own_open_call() => {}
             Event::Retry { wait, refusal } => {
                 let refused = refusal.as_ref().is_some_and(|r| r.status.is_some());
                 if let Some(wait) = wait {

@@ -34,7 +34,8 @@ pub(super) struct Waiting {
 impl Waiting {
     pub fn refuse(&mut self, source: Source, failure: Failure) {
         let failure = match self.refusal.take() {
-            Some((_, earlier)) if earlier.status == failure.status => {
+            // A code that stood in for an unnamed cause must not overrule a named one.
+            Some((_, earlier)) if earlier.status == failure.status && earlier.code.is_none() => {
                 turn::merged(failure, &earlier)
             }
             _ => turn::merged(failure, &Failure::default()),

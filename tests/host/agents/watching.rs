@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use recoup::Code;
 use recoup::agent::Stream;
 use serde_json::{Value, json};
 
@@ -129,6 +130,39 @@ fn codex_may_wait_silently_after_a_counted_try_only() {
         assert!(!attempt.at(2).waits_on_stdin);
         assert_eq!(attempt.0.conversation(), Some(ID));
     }
+}
+
+#[test]
+fn codexs_reconnecting_is_a_refusal_until_the_model_answers() {
+    let stage = Stage::new();
+    let mut attempt = stage.start("codex exec task");
+    attempt.err(format!("session id: {ID}"));
+    for (second, notice, code) in [
+        (1, "waiting for network", Code::NETWORK_TRANSIENT),
+        (3, "1/5", Code::PROVIDER_UNAVAILABLE),
+    ] {
+        attempt.err(format!("ERROR: Reconnecting... {notice}"));
+        assert_eq!(attempt.at(second).refusal.unwrap().code, Some(code));
+        stage.codex(ID, &[("response_item", json!({"type": "reasoning"}))]);
+        assert_eq!(attempt.at(second + 1).refusal, None);
+    }
+
+    // The notice and the call that answered it fall between two polls.
+    attempt.err("ERROR: Reconnecting... 1/5");
+    let call = json!({"type": "function_call", "call_id": "c", "name": "sh", "arguments": "{}"});
+    stage.codex(ID, &[("response_item", call)]);
+    assert_eq!(attempt.at(9).refusal, None);
+}
+
+#[test]
+fn claudes_unknown_error_does_not_hide_the_failed_connection() {
+    let stage = Stage::new();
+    let mut attempt = stage.start(CLAUDE);
+    let error = json!({"message": "Connection error."});
+    let recorded = json!({"type": "system", "subtype": "api_error", "error": error});
+    stage.claude(ID, &[recorded]);
+    attempt.out(json!({"type": "system", "subtype": "api_retry", "error": "unknown"}));
+    assert_eq!(attempt.at(1).refusal.unwrap().message, "Connection error.");
 }
 
 /// After how many steps an agent is stopped, when each tool takes so many seconds.
