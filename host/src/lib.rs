@@ -62,6 +62,8 @@ pub mod runner;
 #[cfg(feature = "service")]
 pub mod service;
 pub mod store;
+#[cfg(feature = "runner")]
+pub mod summary;
 mod sys;
 mod types;
 pub mod watchdog;

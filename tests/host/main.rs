@@ -20,6 +20,7 @@ mod patience;
 mod pipelines;
 mod redaction;
 mod reload;
+mod report;
 mod rescue;
 mod routes;
 mod run;

@@ -8,6 +8,7 @@ mod history;
 mod plugin;
 mod policy;
 mod replay;
+mod report;
 mod run;
 mod serve;
 mod terminal;
@@ -64,6 +65,8 @@ enum Command {
     Runs(history::Runs),
     /// Show the timeline of one run
     Show(history::Show),
+    /// Sum up a night: what finished, what needs you, and what it cost
+    Report(report::Report),
     /// Forget old runs
     Prune(history::Prune),
     /// List the agents that recoup has a profile for
@@ -159,6 +162,7 @@ fn execute(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Beat(beat) => beat.execute(),
         Command::Runs(runs) => runs.execute(),
         Command::Show(show) => show.execute(),
+        Command::Report(report) => report.execute(),
         Command::Prune(prune) => prune.execute(),
         Command::Agents(agents) => agents.execute(),
         Command::Classify(classify) => classify.execute(global),

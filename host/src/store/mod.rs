@@ -8,6 +8,8 @@ mod journal;
 #[cfg(feature = "runner")]
 pub(crate) mod lease;
 mod nodes;
+#[cfg(feature = "runner")]
+mod period;
 mod prune;
 mod quotas;
 mod routes;
@@ -19,6 +21,8 @@ pub use self::counts::NodeId;
 pub use self::database::Store;
 pub use self::error::StoreError;
 pub use self::journal::Entry;
+#[cfg(feature = "runner")]
+pub use self::period::LeftOut;
 pub use self::prune::Pruned;
 pub use self::quotas::Admitted;
 pub use self::runs::Run;

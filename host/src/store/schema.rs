@@ -68,6 +68,9 @@ const NODES_AND_ROUTES: &str = "
 
     CREATE TABLE salt (bytes BLOB NOT NULL) STRICT;
     INSERT INTO salt VALUES (randomblob(32));
+
+    CREATE INDEX runs_by_activity
+        ON runs (CASE status WHEN 'running' THEN 9223372036854775807 ELSE updated END, status);
 ";
 
 pub(super) fn open(dir: &Path) -> Result<Connection, StoreError> {

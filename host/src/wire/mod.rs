@@ -5,6 +5,8 @@ mod answers;
 mod reports;
 mod request;
 mod runs;
+#[cfg(feature = "runner")]
+mod summary;
 
 pub use self::answers::{Classified, Decision, Reconciled};
 pub use self::reports::{Replayed, Schedule};
@@ -12,3 +14,5 @@ pub use self::request::Request;
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::as_text;
 pub use self::runs::{Entry, Run, Spend};
+#[cfg(feature = "runner")]
+pub use self::summary::Summary;

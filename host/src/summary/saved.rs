@@ -1,0 +1,83 @@
+//! What recoup did that a bare command would not have. Each figure is a count of journal entries,
+//! and none is a guess at what would have happened otherwise.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::timeline::{Activity, Timeline};
+use crate::store::Entry;
+use crate::types::millis::between;
+use crate::types::{Code, Event};
+
+/// What recoup did for a period's runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Saved {
+    /// Runs that finished after a failure or a rescue, and that nobody resumed or woke.
+    pub finished_unaided: u64,
+    /// The time in which at least one run waited to try again.
+    pub waited: Duration,
+    /// Changes of route.
+    pub switches: u64,
+    /// Waits for a route that another run had found closed.
+    pub held_back: u64,
+    /// Attempts that were stopped for repeating themselves.
+    pub loops_stopped: u64,
+    /// Attempts that were stopped for their silence.
+    pub stalls_stopped: u64,
+    /// Attempts that were killed, and found to have finished.
+    pub rescues: u64,
+    /// Attempts that seemed to succeed, but failed `--verify` or were `INCOMPLETE`.
+    pub false_successes: u64,
+}
+
+impl Saved {
+    pub(super) fn count(&mut self, journal: &[Entry]) {
+        for entry in journal {
+            let figure = match &entry.event {
+                Event::RouteSwitched { .. } => &mut self.switches,
+                Event::RouteClosed { .. } => &mut self.held_back,
+                Event::SessionRescuedPostKill { .. } => &mut self.rescues,
+                Event::Hook { hook, ok, .. } if hook == "verify" && !ok => {
+                    &mut self.false_successes
+                }
+                Event::Decision { decision, .. } => match &decision.code {
+                    code if *code == Code::LOOPING => &mut self.loops_stopped,
+                    code if *code == Code::STALLED => &mut self.stalls_stopped,
+                    code if *code == Code::INCOMPLETE => &mut self.false_successes,
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            *figure += 1;
+        }
+    }
+}
+
+/// Whether something went wrong in a run, and no person stepped in.
+pub(super) fn is_unaided_recovery(journal: &[Entry]) -> bool {
+    let any = |is: fn(&Event) -> bool| journal.iter().any(|entry| is(&entry.event));
+    any(|event| {
+        matches!(
+            event,
+            Event::Decision { .. } | Event::SessionRescuedPostKill { .. }
+        )
+    }) && !any(|event| matches!(event, Event::Resumed { .. } | Event::Woken))
+}
+
+/// Twenty runs that wait out one outage have not waited twenty times as long.
+pub(super) fn time_waited<'a>(timelines: impl Iterator<Item = &'a Timeline>) -> Duration {
+    let mut waits: Vec<_> = timelines
+        .flat_map(|timeline| &timeline.spans)
+        .filter(|span| span.activity == Activity::Wait)
+        .map(|span| (span.from, span.to))
+        .collect();
+    waits.sort_unstable();
+    let (mut total, mut reached) = (Duration::ZERO, Timestamp::MIN);
+    for (from, to) in waits {
+        total += between(from.max(reached), to);
+        reached = reached.max(to);
+    }
+    total
+}
