@@ -25,7 +25,7 @@ def run() -> list[Row]:
     return [*tenfold(100_000, _measure, "100,000 and a million decisions")]
 
 
-def _copy_run(database: Path, copies: int) -> None:
+def copy_run(database: Path, copies: int) -> None:
     # Real ids are random, so the copies' ids are scattered too.
     new_id = "printf('%012x', (n * 25214903917) % (1 << 48))"
     changes = {
@@ -53,7 +53,7 @@ def _measure(here: Scratch, decisions: int) -> dict[str, Cost]:
     recoup, runs = tools.recoup(), decisions // DECISIONS_A_RUN
     here.write("recipes.toml", CONFIG)
     here.run([recoup, "run", "--name=real", "--", "sh", "-c", JOB], code=3)
-    _copy_run(here.dir / "state/state.db", runs - 1)
+    copy_run(here.dir / "state/state.db", runs - 1)
     costs = {}
 
     costs["`runs`"] = here.cost([recoup, "runs"], repeats=11)

@@ -6,7 +6,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import classify, journal, kill, output, policy, recipe, report, service, startup, watchdog
+from . import (
+    classify,
+    journal,
+    kill,
+    output,
+    policy,
+    recipe,
+    report,
+    service,
+    startup,
+    summary,
+    watchdog,
+)
 from .tools import BenchError
 
 
@@ -25,6 +37,7 @@ def main() -> int:
         "tree": kill.tree,
         "line": output.long_line,
         "journal": journal.run,
+        "report": summary.run,
         "nodes": watchdog.nodes,
         "counted": service.counted,
     }
