@@ -381,7 +381,7 @@ impl<'a, T> Node<'a, T> {
         let mut signs = Vec::new();
         let ended = {
             let mut work = std::pin::pin!(operation(attempt));
-            loop {
+            let ended = loop {
                 let sign = tokio::select! {
                     biased;
                     result = &mut work => break Ok(result.map_err(Into::into)),
@@ -395,7 +395,18 @@ impl<'a, T> Node<'a, T> {
                     .commit
                     .into_iter()
                     .for_each(|commit| ledger.post(commit));
+            };
+            // What the operation writes as it is dropped is no result.
+            if let Some(taken) = snapshot.take_if(|_| ended.is_err()) {
+                snapshot = Some(
+                    offload(move || {
+                        taken.mark_kill();
+                        taken
+                    })
+                    .await,
+                );
             }
+            ended
         };
         if std::pin::pin!(progressed.notified()).enable() {
             signs.push(Sign::Progress);

@@ -131,8 +131,12 @@ fn a_filter_is_waited_for_however_quiet_and_is_under_the_watchdog() {
             .out,
         "1\n2\n3\n"
     );
+    scratch.write(
+        "job",
+        "exec > >(sleep 600; cat); echo lost; echo '{\"status\": \"done\"}' > r.json",
+    );
     scratch
-        .recoup("run --stall 0.5s -- bash job 600")
+        .recoup("run --stall 0.5s --artifact r.json -- bash job")
         .exits(124);
 }
 

@@ -184,6 +184,10 @@ fn a_nested_run_vouches_for_its_work_and_its_waits() {
     scratch
         .recoup("run --stall 1s --max-attempts 1 -- recoup run -q -- sh job")
         .exits(0);
+    scratch.write("job", "echo begun; [ $RECOUP_ATTEMPT = 2 ] || sleep 600");
+    scratch
+        .recoup("run --stall 2s --max-attempts 1 -- recoup run -q --stall 2s -- sh job")
+        .exits(0);
 }
 
 #[test]

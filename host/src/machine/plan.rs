@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::caps::Caps;
 use crate::routes::{Route, Urgency};
@@ -20,8 +19,7 @@ pub const EXIT_OWN_ERROR: i32 = 125;
 const USUAL_ATTEMPTS: u32 = 25;
 
 /// When a run must end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deadline {
     /// This long after its start.
     After(Duration),

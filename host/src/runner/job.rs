@@ -1,19 +1,14 @@
 //! What to run and how. It is saved with the run, so that a resume does the same.
 
 use std::ffi::OsString;
-use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::machine::Deadline;
-
-const FILE: &str = "job.json";
 
 /// A command and the flags of `recoup run`, whose documentation describes each field.
 /// Paths are `OsString`s, which can be saved whatever bytes they hold.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "each field is a documented flag")]
 pub struct Job {
     pub command: Vec<OsString>,
@@ -40,13 +35,11 @@ pub struct Job {
     pub no_stdin: bool,
     pub report: Option<OsString>,
     pub quiet: bool,
-    #[serde(default)]
     pub fallbacks: Vec<String>,
     pub quota: Option<String>,
     pub max_spend: Option<f64>,
     pub max_tokens: Option<u64>,
     /// It works only in the `recoup` command, which the stand-ins call.
-    #[serde(default)]
     pub intercept: bool,
     /// The run whose `--intercept` made this one, and its working directory.
     pub parent: Option<(String, OsString)>,
@@ -100,15 +93,5 @@ impl Job {
             word => format!("'{}'", word.replace('\'', r"'\''")),
         };
         self.command.iter().map(quote).collect::<Vec<_>>().join(" ")
-    }
-
-    /// The command may hold credentials, so it goes in the run's private directory and not in the
-    /// database, and is deleted when the run succeeds.
-    pub(super) fn save(&self, dir: &Path) -> io::Result<()> {
-        crate::files::write_at_once(&dir.join(FILE), &[&serde_json::to_vec(self)?], 0o600)
-    }
-
-    pub(super) fn load(dir: &Path) -> io::Result<Job> {
-        Ok(serde_json::from_slice(&std::fs::read(dir.join(FILE))?)?)
     }
 }

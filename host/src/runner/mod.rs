@@ -21,6 +21,7 @@ mod output;
 mod prepared;
 mod process;
 mod report;
+mod saved;
 mod start;
 mod ways;
 

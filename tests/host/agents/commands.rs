@@ -216,7 +216,7 @@ fn a_compaction_needs_a_new_summary_as_proof() {
 fn a_retry_gets_what_is_left_of_the_agents_own_caps() {
     let stage = with_work();
     let mut agent = stage.agent("claude -p --max-budget-usd=1 --max-turns 3 task", Some(ID));
-    let mut opening = Opening {
+    let opening = Opening {
         spent: Spend {
             dollars: 0.9,
             turns: 2,

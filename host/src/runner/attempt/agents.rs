@@ -64,13 +64,20 @@ impl Agents {
         &mut self,
         run: &Context,
         tree: &Tree,
+        is_following: bool,
         now: Duration,
         poll: Duration,
     ) -> Option<Vec<ProcessInfo>> {
         if now < self.next_scan {
             return None;
         }
-        self.next_scan = now + now.clamp(READ_EVERY, SCAN_EVERY).min(poll);
+        // A job that has shown no sign of an agent is searched less often the longer it has run.
+        let pause = if is_following {
+            now.min(SCAN_EVERY)
+        } else {
+            now / 2
+        };
+        self.next_scan = now + pause.max(READ_EVERY).min(poll);
         let describe = |process: Process| {
             let argv = process.arguments();
             run.prepared

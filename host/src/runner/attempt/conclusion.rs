@@ -36,6 +36,7 @@ pub(in crate::runner) async fn conclude(
 ) -> (Attempted, Ended) {
     let took = attempt.parts.senses.clock.awake();
     let (exit_code, how) = describe(&exit);
+    let was_filtering = attempt.is_filtering();
     announce(run, &exit);
     // What the job writes in answer to the signal is neither progress nor a result.
     attempt.look_one_last_time(run, exit_code != Some(0));
@@ -79,7 +80,9 @@ pub(in crate::runner) async fn conclude(
     }
 
     let mut reconciled = None;
-    if let (Exit::Aborted(abort), Liveness::Dead) = (&exit, process.tree.probe()) {
+    if let (Exit::Aborted(abort), Liveness::Dead, false) =
+        (&exit, process.tree.probe(), was_filtering)
+    {
         let files = match snapshot {
             Some(snapshot) => Some(rescue::reconcile(run, snapshot, abort.code()).await),
             None => None,

@@ -248,15 +248,21 @@ impl Attempt {
     }
 
     fn follow_agents(&mut self, run: &Context, now: Duration) {
+        let is_following = self.parts.senses.heard().observer.is_following();
         let found = self
             .agents
-            .scan(run, &self.parts.process.tree, now, self.poll);
+            .scan(run, &self.parts.process.tree, is_following, now, self.poll);
         let observer = &mut self.parts.senses.heard().observer;
         found.inspect(|processes| observer.discover(processes));
         self.agents.poll(run, observer, now, &mut self.signs);
         if self.agents.latest.activity {
             self.parts.senses.beat(Duration::ZERO);
         }
+    }
+
+    /// Whether only a filter was left, whose output a kill would lose.
+    pub(super) fn is_filtering(&self) -> bool {
+        matches!(self.stragglers, Some((_, Left::Filter)))
     }
 
     /// Whether an agent has good reason to be silent.
@@ -321,8 +327,10 @@ impl Attempt {
         if let Some(last_activity) = last_activity.filter(|&time| time > self.told) {
             self.told = last_activity;
             let progress = self.signs.iter().any(|sign| matches!(sign, Sign::Progress));
+            // With the same stall timeout, this run must be the first to act on a silence.
+            let head_start = run.outer.interval.unwrap_or_default();
             run.outer.beat(Beat {
-                wait: last_activity.saturating_sub(now),
+                wait: last_activity.saturating_sub(now) + head_start,
                 progress,
             });
         }
@@ -365,6 +373,6 @@ impl Subject for Attempt {
         if matches!(abort, Abort::Stalled(_)) && self.is_excused() {
             return false;
         }
-        matches!(self.stragglers, Some((_, Left::Filter))) || !self.parts.process.tree.has_exited()
+        self.is_filtering() || !self.parts.process.tree.has_exited()
     }
 }

@@ -10,13 +10,13 @@ use super::recording::Recording;
 /// A larger file is not copied; it has to stay as it is for a resume.
 const MOST_COPIED: u64 = 16 << 20;
 
-/// The first attempt gets the file itself. Its position is shared with whoever else reads it, so it
-/// is never moved back: a retry gets a descriptor of its own.
+/// An attempt gets the file itself, until that has been read. Its position is shared with whoever
+/// else reads it, so it is never moved back: a retry then gets a descriptor of its own.
 pub(super) struct Seekable {
     shared: File,
     start: u64,
     recording: Recording,
-    is_used: bool,
+
     /// The latest retry's, and where that began.
     own: Option<(File, u64)>,
 }
@@ -46,13 +46,13 @@ impl Seekable {
             start: shared.stream_position().unwrap_or(0),
             shared,
             recording,
-            is_used: false,
+
             own: None,
         }
     }
 
     pub(super) fn open(&mut self) -> io::Result<File> {
-        if !std::mem::replace(&mut self.is_used, true) {
+        if self.own.is_none() && self.shared.stream_position()? == self.start {
             return self.shared.try_clone();
         }
         let mut own = match self.recording.reopen() {
