@@ -1,5 +1,6 @@
 //! File patterns, for artifacts and watched files.
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -34,7 +35,15 @@ struct Wild {
     matcher: GlobMatcher,
     /// The part before the first wildcard, where a search starts.
     base: PathBuf,
-    depth: usize,
+    /// The parts after it, up to one that may span directories.
+    parts: Vec<Part<GlobMatcher>>,
+}
+
+/// What lies between two slashes of a pattern.
+#[derive(Clone, Debug)]
+pub(crate) enum Part<W> {
+    Name(PathBuf),
+    Wild(W),
 }
 
 impl Globs {
@@ -104,11 +113,8 @@ impl Globs {
     /// May repeat.
     pub(crate) fn find<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = PathBuf> {
         let found = self.patterns.iter().flat_map(move |pattern| {
-            let by_wildcard = pattern
-                .wild
-                .iter()
-                .flat_map(move |wild| walk(dir, &wild.base, Some(wild)));
-            walk(dir, &pattern.literal, None).chain(by_wildcard)
+            let by_wildcard = pattern.wild.iter().flat_map(move |wild| wild.find(dir));
+            files_under(dir, pattern.literal.clone()).chain(by_wildcard)
         });
         found.filter(move |name| {
             !self
@@ -119,36 +125,76 @@ impl Globs {
     }
 }
 
-/// The files at or under `base` that `wild` covers.
-fn walk<'a>(
-    dir: &Path,
-    base: &'a Path,
-    wild: Option<&'a Wild>,
-) -> impl Iterator<Item = PathBuf> + use<'a> {
-    let root = dir.join(base);
+/// The paths that `parts` lead to from `root`, the last by name first. They need not exist. Only a
+/// wildcard reads a directory, `budget` entries in all, and the search goes on from a path only if
+/// it is `wanted`.
+pub(crate) fn expand<'a, W>(
+    root: PathBuf,
+    parts: &'a [Part<W>],
+    mut budget: usize,
+    fits: impl Fn(&W, &OsStr) -> bool + 'a,
+    wanted: impl Fn(&Path) -> bool + 'a,
+) -> impl Iterator<Item = PathBuf> + 'a {
+    let mut pending = vec![(root, parts)];
+    std::iter::from_fn(move || {
+        loop {
+            let (path, parts) = pending.pop()?;
+            let Some((part, rest)) = parts.split_first() else {
+                return Some(path);
+            };
+            let mut names = match part {
+                Part::Name(name) => vec![name.as_os_str().to_owned()],
+                Part::Wild(wild) => (path.read_dir().into_iter().flatten().flatten())
+                    .take(budget)
+                    .inspect(|_| budget -= 1)
+                    .map(|entry| entry.file_name())
+                    .filter(|name| fits(wild, name))
+                    .collect(),
+            };
+            // The last name is taken first, so among dated folders the budget goes to the newest.
+            names.sort_unstable();
+            let paths = names.iter().map(|name| path.join(name));
+            pending.extend(paths.filter(|path| wanted(path)).map(|path| (path, rest)));
+        }
+    })
+}
+
+fn is_link_to_dir(path: &Path) -> bool {
+    path.is_symlink() && path.is_dir()
+}
+
+/// The files at or under `base`, by their paths from `dir`.
+fn files_under(dir: &Path, base: PathBuf) -> impl Iterator<Item = PathBuf> + use<> {
+    let root = dir.join(&base);
     let above = root.components().count();
-    let name = move |entry: &DirEntry| -> PathBuf {
-        base.components()
-            .chain(entry.path().components().skip(above))
-            .collect()
-    };
-    let worth_entering = move |entry: &DirEntry| {
-        wild.is_none_or(|wild| entry.depth() != wild.depth || wild.covers(&name(entry)))
-    };
     let is_dir = |entry: &DirEntry| {
         entry.file_type().is_dir() || entry.path_is_symlink() && entry.path().is_dir()
     };
-    let entries = WalkDir::new(root)
-        .into_iter()
-        .filter_entry(worth_entering)
-        .flatten();
-    let names = entries
+    let entries = WalkDir::new(root).into_iter().flatten();
+    entries
         .filter(move |entry| !is_dir(entry))
-        .map(move |entry| name(&entry));
-    names.filter(move |name| wild.is_none_or(|wild| wild.covers(name)))
+        .map(move |entry| joined(&base, entry.path(), above))
+}
+
+/// `base`, and then `path` without its first `above` components.
+fn joined(base: &Path, path: &Path, above: usize) -> PathBuf {
+    base.components()
+        .chain(path.components().skip(above))
+        .collect()
 }
 
 impl Wild {
+    fn find<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = PathBuf> {
+        let root = dir.join(&self.base);
+        let above = root.components().count();
+        let fits = |part: &GlobMatcher, name: &OsStr| part.is_match(name);
+        expand(root, &self.parts, usize::MAX, fits, |path| {
+            !is_link_to_dir(path)
+        })
+        .flat_map(move |path| files_under(dir, joined(&self.base, &path, above)))
+        .filter(|name| self.covers(name))
+    }
+
     fn covers(&self, name: &Path) -> bool {
         let mut ancestors = name.ancestors().take_while(|path| *path != self.base);
         ancestors.any(|path| self.matcher.is_match(path))
@@ -176,28 +222,33 @@ impl Pattern {
                 .contains(['*', '?', '[', '{'])
         };
         let base: PathBuf = literal.components().take_while(plain).collect();
-        let depth = match literal.components().count() - base.components().count() {
-            0 => {
-                return Ok(Pattern {
-                    literal,
-                    wild: None,
-                });
-            }
-            _ if written.contains("**") => usize::MAX,
-            depth => depth,
+        if base == literal {
+            return Ok(Pattern {
+                literal,
+                wild: None,
+            });
+        }
+        let compile = |text: &OsStr| {
+            let text = text.to_string_lossy();
+            let glob = GlobBuilder::new(&text).literal_separator(true).build();
+            glob.map(|glob| glob.compile_matcher())
         };
-        let glob = GlobBuilder::new(&literal.to_string_lossy())
-            .literal_separator(true)
-            .build();
-        let matcher = glob
-            .map_err(|e| error(format!("is not a pattern: {}", e.kind())))?
-            .compile_matcher();
+        let matcher = compile(literal.as_os_str())
+            .map_err(|e| error(format!("is not a pattern: {}", e.kind())))?;
+        // A part that is no pattern by itself has a slash inside its braces.
+        let part = |part: Component<'_>| match part.as_os_str() {
+            name if plain(&part) => Some(Part::Name(name.into())),
+            name if name.to_string_lossy().contains("**") => None,
+            name => compile(name).ok().map(Part::Wild),
+        };
+        let rest = literal.components().skip(base.components().count());
+        let parts = rest.map_while(part).collect();
         Ok(Pattern {
             literal,
             wild: Some(Wild {
                 matcher,
                 base,
-                depth,
+                parts,
             }),
         })
     }
@@ -215,6 +266,7 @@ mod tests {
         files
             .iter()
             .for_each(|name| std::fs::write(dir.path().join(name), "").unwrap());
+        std::os::unix::fs::symlink("b", dir.path().join("a/link")).unwrap();
         for (pattern, count) in [
             ("*.md", 1),
             ("./**/*.md", 3),
@@ -223,6 +275,8 @@ mod tests {
             ("a/", 3),
             ("{a,z}", 3),
             ("a/*/deep.md", 1),
+            ("{a/b,z}/*.md", 1),
+            ("*/**/deep.*", 2),
             (".", 4),
         ] {
             let globs = Globs::inside(&[pattern]).unwrap();

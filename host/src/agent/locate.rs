@@ -1,8 +1,10 @@
 //! Finds transcript files from the patterns of a profile.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::globs::{self, Part};
 
 /// How many directory entries one search may read: agents keep every old conversation.
 const MAX_ENTRIES: usize = 20_000;
@@ -72,41 +74,20 @@ pub(super) fn with_directory(pattern: &str, cwd: &Path) -> String {
 /// The regular files under `root` that match, at most `limit`, the last by name first. Each part
 /// of the pattern may hold one `*`.
 pub(super) fn files(root: &Path, pattern: &str, limit: usize) -> Vec<(PathBuf, fs::Metadata)> {
-    let parts: Vec<_> = pattern.split('/').collect();
-    let mut found = Vec::new();
-    let mut budget = MAX_ENTRIES;
-    let mut pending = vec![(root.to_owned(), parts.as_slice())];
-    while let Some((path, parts)) = pending.pop() {
-        if found.len() == limit {
-            break;
-        }
-        let Some((part, rest)) = parts.split_first() else {
-            let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file);
-            found.extend(file.map(|file| (path, file)));
-            continue;
-        };
-        let Some((prefix, suffix)) = part.split_once('*') else {
-            pending.push((path.join(part), rest));
-            continue;
-        };
-        let entries = fs::read_dir(&path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .take(budget);
-        let mut names: Vec<_> = entries
-            .inspect(|_| budget -= 1)
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| {
-                name.strip_prefix(prefix)
-                    .is_some_and(|name| name.ends_with(suffix))
-            })
-            .collect();
-        // The last name is taken first, so among dated folders the budget goes to the newest.
-        names.sort_unstable();
-        pending.extend(names.iter().map(|name| (path.join(name), rest)));
-    }
-    found
+    let part =
+        |part| str::split_once(part, '*').map_or_else(|| Part::Name(part.into()), Part::Wild);
+    let parts: Vec<_> = pattern.split('/').map(part).collect();
+    let fits = |&(prefix, suffix): &(&str, &str), name: &OsStr| {
+        let rest = name.to_str().and_then(|name| name.strip_prefix(prefix));
+        rest.is_some_and(|rest| rest.ends_with(suffix))
+    };
+    globs::expand(root.to_owned(), &parts, MAX_ENTRIES, fits, |_| true)
+        .filter_map(|path| {
+            let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
+            Some((path, file))
+        })
+        .take(limit)
+        .collect()
 }
 
 #[cfg(test)]
