@@ -45,6 +45,11 @@ class Common:
         def test_throttle(self) -> None:
             self.meet_a_throttle()
 
+        def test_throttle_with_json_output(self) -> None:
+            if not self.cli.json_flags:
+                self.skipTest("it has no JSON output")
+            self.meet_a_throttle(*self.cli.stream_flags)
+
         def test_bad_key(self) -> None:
             self.meet_a_bad_key()
 
@@ -88,8 +93,10 @@ class Pi(Common.Scenarios):
 
     def test_overflow_is_no_success(self) -> None:
         self.interrupt(Fault.OVERFLOW)
-        outcome = self.run_agent(self.cli.command(TASK), "--max-attempts", "1")
-        self.assert_ended(outcome, "failed", ["CONTEXT_LENGTH_EXCEEDED"], None)
+        for flags in ((), self.cli.json_flags):
+            with self.subTest(flags):
+                outcome = self.run_agent(self.cli.command(TASK, *flags), "--max-attempts", "1")
+                self.assert_ended(outcome, "failed", ["CONTEXT_LENGTH_EXCEEDED"], None)
 
 
 class Qwen(Common.Scenarios):

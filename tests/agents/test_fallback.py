@@ -1,13 +1,14 @@
 """A run leaves a closed route for another agent, model or key, and later comes back."""
 
+import shlex
 import time
 
 import clis
 from harness import AgentTest, full_length
-from provider.models import for_model, unless, with_key
+from provider.models import for_model, on_api, script, unless, with_key
 from provider.replies import Fault, Refusal, Throttle, WindowClosed
 from routes import FOUR_HOURS, SMALL, SPARE, TO_CODEX, RouteTest
-from work import MID_TASK, SONNET, TASK, steps, story
+from work import ANSWER, DONE, MID_TASK, SONNET, TASK, steps, story
 
 
 class OtherAgent(RouteTest):
@@ -19,6 +20,23 @@ class OtherAgent(RouteTest):
         self.assertEqual(outcome.each("route"), ["claude", "codex mock"])
         self.assert_codex_took_over(stories=1)
         self.assertNotRegex(self.starts(clis.CODEX)[0], "--permission-mode|--allowedTools")
+
+    def test_codex_gets_a_task_that_came_on_stdin(self) -> None:
+        self.close_claudes_window(FOUR_HOURS)
+        outcome = self.run_agent(clis.CLAUDE.headless, *TO_CODEX, stdin=story(1))
+        self.assert_ended(outcome, "succeeded", ["USAGE_LIMIT_BLOCKED", None])
+        self.assert_codex_took_over(stories=1)
+
+    def test_every_other_agent_can_take_over(self) -> None:
+        others = (clis.GEMINI, clis.OPENCODE, clis.COPILOT, clis.PI, clis.QWEN, clis.AIDER)
+        self.model = unless(script(DONE), Fault.BAD_KEY, on_api("messages"))
+        for cli in others:
+            with self.subTest(cli.name):
+                fallback = ("--fallback", shlex.join(cli.headless))
+                outcome = self.run_agent(clis.CLAUDE.command(TASK), *fallback)
+                self.assert_ended(outcome, "succeeded", ["AUTH_FAILED", None])
+                self.assertIn(ANSWER, outcome.stdout)
+                self.assert_last_request(the_task=1)
 
     def test_later_stories_go_back_to_claude_after_the_reset(self) -> None:
         # A route that opens within two minutes is waited for.

@@ -1,5 +1,6 @@
 """An unchanged loop script, recovered call by call with --intercept."""
 
+import shlex
 import time
 
 import clis
@@ -30,6 +31,14 @@ class LoopScript(RouteTest):
 
     def test_each_call_is_continued(self) -> None:
         self.finish_despite(Fault.OVERLOAD, every(3))
+
+    def test_piped_prompt_and_captured_answer(self) -> None:
+        self.model = unless(steps(), Fault.OVERLOAD, MID_TASK, every(3))
+        call = 'answer=$(echo {} | {}); echo "$answer"'
+        agents = enumerate((clis.CLAUDE, clis.CODEX, clis.PI), 1)
+        calls = (call.format(story(n), shlex.join(cli.headless)) for n, cli in agents)
+        self.finish(self.shell_script("echo started >>starts", *calls))
+        self.assert_steps_ran_once(stories=STORIES)
 
     def test_calls_change_model(self) -> None:
         fallback = ("--fallback", f"--model {SMALL}")

@@ -145,14 +145,17 @@ impl Way {
     /// Its command with the job's task, unless it is no agent or has a task of its own.
     fn given(&self, task: Option<String>, dir: &Path) -> Result<Vec<OsString>, String> {
         let agent = self.agent(dir, None);
-        if let Some(complaint) = agent.as_ref().and_then(Agent::interactive) {
-            return Err(complaint);
-        }
-        match agent.filter(|agent| agent.task().is_none()).zip(task) {
-            Some((agent, task)) => agent.with_task(&task).ok_or_else(|| {
-                "it has no safe place for the task; write each flag as --flag=value".into()
-            }),
-            None => Ok(self.command.clone()),
+        let command = match agent.filter(|agent| agent.task().is_none()).zip(task) {
+            Some((agent, task)) => agent
+                .with_task(&task)
+                .ok_or("it has no safe place for the task; write each flag as --flag=value")?,
+            None => self.command.clone(),
+        };
+        // For some agents, the flag that carries the task is what makes them headless.
+        let given = Way::new(command, Vec::new(), self.profile.clone(), dir);
+        match given.agent(dir, None).and_then(|agent| agent.interactive()) {
+            Some(complaint) => Err(complaint),
+            None => Ok(given.command),
         }
     }
 
