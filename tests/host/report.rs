@@ -236,6 +236,43 @@ fn only_what_is_left_undone_needs_a_person() {
 }
 
 #[test]
+fn stalls_rescues_and_false_successes_are_counted() {
+    let scratch = Scratch::with_policy(HASTY);
+    let hangs_once = "[ $RECOUP_ATTEMPT = 2 ] || sleep 600";
+    scratch.run(&["--stall=1s"], hangs_once).exits(0);
+    let hangs_done = r#"echo '{"status": "done"}' >result.json; sleep 600"#;
+    let flags = ["--stall=1s", "--artifact=result.json"];
+    scratch.run(&flags, hangs_done).exits(0);
+    let late = "[ $RECOUP_ATTEMPT = 1 ] || touch made";
+    scratch.run(&["--verify=test -e made"], late).exits(0);
+    let saved = &report(&scratch)["saved"];
+    let figures = [
+        "stalls_stopped",
+        "rescues",
+        "false_successes",
+        "finished_unaided",
+    ];
+    assert_eq!(figures.map(|figure| saved[figure].clone()), [1, 1, 1, 3]);
+}
+
+#[test]
+fn an_intercepted_pause_is_the_parents_to_resume() {
+    let scratch = Scratch::new();
+    let setup = standin(&scratch, &["edit"; 20].join(" "));
+    let script = "sh -c 'standin --batch --model small task; true'";
+    let run = format!("{setup} recoup run --intercept --max-tokens 40000 -- {script}");
+    scratch.shell(&run).exits(75);
+    let paused = report(&scratch);
+    assert_eq!(
+        each(&paused["runs"], "standing"),
+        json!(["needs-person", "step"])
+    );
+    assert_eq!(paused["spend"], paused["runs"][0]["spend"]);
+    let command = paused["runs"][0]["need"]["command"].as_str().unwrap();
+    assert!(command.contains(" --max-tokens "), "{command}");
+}
+
+#[test]
 fn a_period_holds_only_its_own_time_and_money() {
     let past = Past::new();
     past.add("old", "succeeded", 5.0, &outage(10, 20));
