@@ -20,6 +20,9 @@ base = 0
 
 JOB = 'echo \'API Error: 529 {"type":"overloaded_error","message":"Overloaded"}\' >&2; exit 3'
 
+# Just under the 4 MiB of a log, at a pace at which all of it is kept.
+LONG_JOB = "for i in $(seq 8); do seq -f 'line %g of the output of a long job' 12000; sleep 0.3; done"
+
 
 def run() -> list[Row]:
     return [*tenfold(100_000, _measure, "100,000 and a million decisions")]
@@ -62,6 +65,11 @@ def _measure(here: Scratch, decisions: int) -> dict[str, Cost]:
     expect(len(json.loads(here.stdout())), runs, "the runs")
     costs["`show`"] = here.cost([recoup, "show", f"copy-{runs // 2}"], repeats=11)
     expect(here.stdout().count("PROVIDER_UNAVAILABLE →"), DECISIONS_A_RUN, "a run's decisions")
+    costs["`logs`"] = here.cost([recoup, "logs", "real"], repeats=11)
+    expect(here.stdout().count("Overloaded"), DECISIONS_A_RUN, "a run's attempts")
+    here.run([recoup, "run", "--name=long", "--", "sh", "-c", LONG_JOB])
+    costs["`logs`, a full one"] = here.cost([recoup, "logs", "long"], repeats=11)
+    expect(len(here.stdout()) > 3 << 20, True, "whether the log is full")
     costs["`replay`"] = here.cost([recoup, "replay", "--json"])
     replayed = json.loads(here.stdout())
     expect([replayed["decisions"], replayed["changed"]], [decisions, 0], "replayed and changed")
@@ -69,5 +77,5 @@ def _measure(here: Scratch, decisions: int) -> dict[str, Cost]:
     costs["`prune`, nothing old"] = here.cost([recoup, "prune", "--json"])
     expect(json.loads(here.stdout())["runs"], 0, "pruned runs")
     costs["`prune` everything"] = here.cost([recoup, "prune", "--older-than=0s", "--json"])
-    expect(json.loads(here.stdout())["runs"], runs + 11, "pruned runs")
+    expect(json.loads(here.stdout())["runs"], runs + 12, "pruned runs")
     return costs

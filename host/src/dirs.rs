@@ -37,6 +37,21 @@ fn xdg(name: &str, under_home: &str) -> Option<PathBuf> {
 /// The length of a run's id, in hex digits.
 pub(crate) const RUN_ID_LEN: usize = 12;
 
+/// The directory of the logs, and the file in it that counts their size.
+pub(crate) const LOGS: &str = "logs";
+pub(crate) const LOG_TALLY: &str = ".recoup-tally";
+
+fn is_run_id(id: &[u8]) -> bool {
+    id.len() == RUN_ID_LEN && id.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// The run, if `name` is that of a log: `RUN-ATTEMPT.log` or `.old`.
+pub(crate) fn run_of_log(name: &str) -> Option<&str> {
+    let stem = name.strip_suffix(".log").or(name.strip_suffix(".old"))?;
+    let (run, attempt) = stem.split_once('-')?;
+    (is_run_id(run.as_bytes()) && attempt.parse::<u32>().is_ok()).then_some(run)
+}
+
 /// Whether recoup made `path`. The state directory may hold other things too.
 pub(crate) fn is_state(state_dir: &Path, path: &Path) -> bool {
     let mut parts = path
@@ -45,7 +60,10 @@ pub(crate) fn is_state(state_dir: &Path, path: &Path) -> bool {
         .flatten()
         .map(|part| part.as_encoded_bytes());
     match (parts.next(), parts.next()) {
-        (Some(b"runs"), Some(id)) => id.len() == RUN_ID_LEN && id.iter().all(u8::is_ascii_hexdigit),
+        (Some(b"runs"), Some(id)) => is_run_id(id),
+        (Some(dir), Some(name)) if dir == LOGS.as_bytes() => {
+            str::from_utf8(name).is_ok_and(|name| name == LOG_TALLY || run_of_log(name).is_some())
+        }
         (Some(name), _) => name.starts_with(b"state.db"),
         (None, _) => false,
     }

@@ -52,7 +52,7 @@ fn the_manual() {
         .map(|page| page.unwrap().file_name());
     let pages = pages
         .map(|name| format!("docs/{}", name.display()))
-        .filter(|page| page != "docs/authoring.md");
+        .filter(|page| page.ends_with(".md") && page != "docs/authoring.md");
     pages
         .chain(["README.md".into()])
         .for_each(|page| follow(&page));

@@ -90,3 +90,35 @@ fn a_jobs_text_cannot_steer_the_terminal() {
         .exits(125)
         .says("there is no run");
 }
+
+#[test]
+fn a_large_prune_leaves_the_rest_whole_and_gives_the_space_back() {
+    // Most of the runs go, and then half of them.
+    for recent in [0, 2500] {
+        let scratch = Scratch::with_policy(HASTY);
+        scratch.recoup("run --name failed -- false").exits(1);
+        let job = "[ -e key ] || { echo '401 Unauthorized'; false; }";
+        scratch.run(&["--name", "paused"], job).exits(75);
+        let copies = format!(
+            "CREATE TEMP TABLE copy AS WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n LIMIT 2500 + {recent})
+                 SELECT printf('%012x', n * 25214903917) AS id, iif(n > 2500, 1e14, 0) AS at FROM n;
+             UPDATE runs SET started = 0, updated = 0; UPDATE journal SET at = 0;
+             INSERT INTO journal SELECT NULL, copy.id, node, copy.at, key, event, evidence
+                 FROM copy CROSS JOIN journal WHERE run = (SELECT id FROM runs WHERE name = 'failed') AND evidence IS NOT NULL"
+        );
+        scratch.database().execute_batch(&copies).unwrap();
+        let size = || scratch.state().join("state.db").metadata().unwrap().len();
+        let (events, before) = (scratch.events("paused"), size());
+        assert_eq!(scratch.recoup("prune --json").json()["runs"], 2501);
+        assert!(size() < before * 2 / 3 && scratch.events("paused") == events);
+        let left =
+            scratch
+                .database()
+                .query_row("SELECT count(DISTINCT run) FROM journal", [], |row| {
+                    row.get(0)
+                });
+        assert_eq!(left, Ok(recent + 1));
+        scratch.write("key", "");
+        scratch.recoup("resume paused").exits(0);
+    }
+}

@@ -33,6 +33,12 @@ fn exchange(mut stream: impl Read + Write, request: &str) -> (u16, String) {
     )
 }
 
+/// The page of metrics, from a service on this state.
+pub fn metrics(scratch: &Scratch) -> String {
+    let server = Server::start(scratch, "");
+    server.raw("GET /metrics", "Host: localhost", "").1
+}
+
 impl Server {
     fn start(scratch: &Scratch, flags: &str) -> Server {
         let listen = if flags.contains("--listen") {

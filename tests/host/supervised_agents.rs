@@ -18,7 +18,7 @@ note '{"type":"user","message":{"role":"user","content":"the task"}}'
 . ./acts
 "#;
 
-fn stage(acts: &str) -> Scratch {
+pub fn stage(acts: &str) -> Scratch {
     let scratch = Scratch::with_policy(&format!("{HASTY}recipes.LOOPING.base = 0"));
     scratch.write("bin/claude", AGENT);
     scratch.write("acts", acts);
@@ -26,13 +26,13 @@ fn stage(acts: &str) -> Scratch {
     scratch
 }
 
-fn recoup(scratch: &Scratch, words: &str) -> Ran {
+pub fn recoup(scratch: &Scratch, words: &str) -> Ran {
     scratch.bash(&format!(
         "PATH=$PWD/bin:$PATH CLAUDE_CONFIG_DIR=$PWD/home recoup {words}"
     ))
 }
 
-fn run(scratch: &Scratch, flags: &str) -> Ran {
+pub fn run(scratch: &Scratch, flags: &str) -> Ran {
     recoup(
         scratch,
         &format!("run --name n --report report.json {flags} -- claude -p 'the task'"),

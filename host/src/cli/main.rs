@@ -5,6 +5,7 @@ mod answer;
 mod classify;
 mod explain;
 mod history;
+mod orders;
 mod plugin;
 mod policy;
 mod replay;
@@ -34,6 +35,7 @@ Environment:
   RECOUP_CONFIG     The policy file
   RECOUP_STATE_DIR  Runs and the journal [default: ~/.local/state/recoup]
   RECOUP_CACHE_DIR  Compiled plugins [default: ~/.cache/recoup]
+  RECOUP_LOG_MIB    The size of all logs together; 0 keeps none [default: 512]
   NO_COLOR          Turns colour off";
 
 /// Keeps unattended AI-agent jobs alive, with recovery policy in sandboxed WASM recipes
@@ -59,14 +61,22 @@ enum Command {
     Run(Box<run::Run>),
     /// Carry on with a paused, failed, cancelled or crashed run
     Resume(run::Resume),
+    /// Stop a run; it can be resumed
+    Cancel(orders::Target),
+    /// Make a waiting run try now
+    Wake(orders::Target),
     /// From inside a job, tell the watchdog that it is making progress
     Beat(run::Beat),
-    /// List runs, newest first
+    /// List runs and what each is doing, newest first
     Runs(history::Runs),
     /// Show the timeline of one run
     Show(history::Show),
     /// Sum up a night: what finished, what needs you, and what it cost
     Report(report::Report),
+    /// Print what a run's job printed, and its agent's steps
+    Logs(history::Logs),
+    /// List routes: which are closed, why, until when, and who waits
+    Routes(history::Routes),
     /// Forget old runs
     Prune(history::Prune),
     /// List the agents that recoup has a profile for
@@ -163,6 +173,10 @@ fn execute(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Runs(runs) => runs.execute(),
         Command::Show(show) => show.execute(),
         Command::Report(report) => report.execute(),
+        Command::Logs(logs) => logs.execute(),
+        Command::Routes(routes) => routes.execute(),
+        Command::Cancel(target) => target.cancel(),
+        Command::Wake(target) => target.wake(),
         Command::Prune(prune) => prune.execute(),
         Command::Agents(agents) => agents.execute(),
         Command::Classify(classify) => classify.execute(global),

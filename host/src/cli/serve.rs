@@ -83,12 +83,14 @@ impl Serve {
                 .await
                 .with_context(|| format!("cannot listen on {}", self.listen))?;
             tracing::info!(address = %listener.address(), "listening");
+            recoup::runner::announce(&format!("listening on {}", listener.address()));
             let shutdown = async {
                 tokio::select! {
                     _ = terminate.recv() => {}
                     _ = interrupt.recv() => {}
                 }
                 tracing::info!("shutting down");
+                recoup::runner::announce("shutting down");
             };
             service::serve(listener, recoup, shutdown).await;
             Ok(())

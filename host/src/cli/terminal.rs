@@ -1,15 +1,18 @@
 //! Output for people: colours, tables and log lines.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
-use recoup::text;
+use recoup::{Spend, text};
 use serde::Serialize;
+use terminal_size::{Height, Width, terminal_size_of};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -25,6 +28,67 @@ pub fn out() -> impl Write {
 /// Text that came from a job, a file or a request.
 pub fn safe(untrusted: impl Display) -> String {
     text::one_line(&untrusted.to_string(), 4096)
+}
+
+/// A whole line of a job's, with its indentation, and without its colours and other escapes.
+pub fn plain(line: &str) -> Cow<'_, str> {
+    if line.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return line.into();
+    }
+    let stripped = anstream::adapter::strip_str(line).to_string();
+    stripped
+        .replace(|c| c != '\t' && text::steers(c), " ")
+        .into()
+}
+
+/// The columns and lines of stdout. A pipe gets the classic screen.
+pub fn size() -> (usize, usize) {
+    let (Width(columns), Height(lines)) =
+        terminal_size_of(io::stdout()).unwrap_or((Width(80), Height(24)));
+    (columns.into(), lines.into())
+}
+
+/// `text`, disarmed and at most `columns` wide.
+pub fn cut(text: &str, columns: usize) -> String {
+    let mut text = safe(text);
+    if text.width() > columns {
+        let mut used = 0;
+        let end = text.find(|c: char| {
+            used += c.width().unwrap_or(0);
+            used >= columns
+        });
+        text.truncate(end.unwrap_or(text.len()));
+        // A sequence, such as that of an emoji, can be wider than its parts.
+        while text.width() >= columns && text.pop().is_some() {}
+        text.push('…');
+    }
+    text
+}
+
+/// The same, and no narrower.
+pub fn cell(text: &str, columns: usize) -> String {
+    let text = cut(text, columns);
+    let gap = columns.saturating_sub(text.width());
+    text + &" ".repeat(gap)
+}
+
+/// With a `+` if a model has no known price.
+pub fn dollars(spend: &Spend) -> String {
+    match (spend.dollars, &spend.unpriced_model) {
+        (0.0, None) if spend.tokens() == 0 => "-".into(),
+        (dollars, Some(_)) => format!("${dollars:.2}+"),
+        (dollars, None) if dollars > 0.0 && dollars < 0.005 => "<$0.01".into(),
+        (dollars, None) => format!("${dollars:.2}"),
+    }
+}
+
+/// `950`, `12.5k`, `3.1M`.
+pub fn count(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..999_950 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
 }
 
 pub fn plural(count: impl Display, one: &str, many: &str) -> String {

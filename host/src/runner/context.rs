@@ -5,10 +5,12 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::alerts::Alerts;
 use super::console::Console;
 use super::control::Control;
 use super::job::Job;
 use super::notify::Outer;
+use super::output::Log;
 use super::prepared::Prepared;
 use crate::files::Stamp;
 use crate::store::Store;
@@ -23,6 +25,7 @@ pub(super) struct Context {
     pub(super) console: Console,
     pub(super) control: Control,
     pub(super) outer: Outer,
+    pub(super) alerts: Alerts,
     /// An abort has been committed and its tree is not yet dead, so the lease is not renewed.
     pub(super) is_aborting: Cell<bool>,
 }
@@ -39,6 +42,12 @@ impl Context {
 
     pub(super) fn held_path(&self, progress: &Progress) -> PathBuf {
         self.store.held_path(&self.id, progress.attempts)
+    }
+
+    pub(super) fn log(&self, progress: &Progress) -> Log {
+        let limit = self.prepared.log_limit;
+        let writer = (limit > 0).then(|| self.store.log_writer(&self.id, progress.attempts, limit));
+        Log::new(writer, self.prepared.first_policy.sandbox())
     }
 
     pub(super) fn slot(&self, run: &str, kind: &str) -> Slot {

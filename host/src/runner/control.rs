@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use tokio::net::unix::pipe;
@@ -36,6 +36,23 @@ pub enum Order {
 
 /// Gives `order` to a run, named by its id or its name, and says what its id is.
 pub fn order(store: &Store, id_or_name: &str, order: Order) -> Result<String, RunError> {
+    let asked = Instant::now();
+    loop {
+        match try_order(store, id_or_name, order)? {
+            // A run is listed a moment before it listens, and stops listening as it ends.
+            (_, Err(_)) if asked.elapsed() < Duration::from_secs(2) => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
+            (id, sent) => return sent.map_err(cannot(format!("reach run {id}"))).map(|()| id),
+        }
+    }
+}
+
+fn try_order(
+    store: &Store,
+    id_or_name: &str,
+    order: Order,
+) -> Result<(String, io::Result<()>), RunError> {
     let run = store.run(id_or_name)?;
     let id = &run.id;
     let refusal = match (run.status, order) {
@@ -48,9 +65,7 @@ pub fn order(store: &Store, id_or_name: &str, order: Order) -> Result<String, Ru
                 .custom_flags(libc::O_NONBLOCK)
                 .open(store.run_dir(id).join(FIFO));
             let sent = fifo.and_then(|mut fifo| fifo.write_all(&[order as u8]));
-            return sent
-                .map(|()| id.clone())
-                .map_err(cannot(format_args!("reach run {id}")));
+            return Ok((run.id, sent));
         }
         (status, _) if status.is_success() => format!("run {id} has already ended: {status}"),
         (status, _) => {
@@ -94,7 +109,7 @@ impl Control {
                     _ = ctrl_z.recv() => suspend(&mut suspended.lock().unwrap_or_else(PoisonError::into_inner)),
                     _ = fifo.readable() => match fifo.try_read(&mut order) {
                         Ok(1) if order == [Order::Cancel as u8] => _ = cancelled.send_replace(Some(BY_COMMAND)),
-                        Ok(1) if order == [Order::Wake as u8] => woken.notify_waiters(),
+                        Ok(1) if order == [Order::Wake as u8] => woken.notify_one(),
                         _ => {}
                     },
                 }
@@ -147,6 +162,11 @@ impl Control {
             done = work => Some(done),
             () = given_up => None,
         }
+    }
+
+    /// An order to wake is kept for a wait that is about to begin, but not for one after an attempt.
+    pub(super) fn forget_wake(&self) {
+        std::pin::pin!(self.wake.notified()).enable();
     }
 
     pub(super) async fn woken(&self) {

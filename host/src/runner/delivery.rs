@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::error::{RunError, cannot};
+use super::narration;
 use super::output::Held;
 use super::report::Report;
-use super::{hooks, narration};
 use crate::types::{Progress, Status};
 
 /// Passes on an attempt's stdout: the last one's to stdout, and any other's to stderr. The file stays
@@ -78,8 +78,6 @@ pub(super) async fn close(
         // The script must not go on to its next step before the parent has stopped it.
         _ = tokio::time::timeout(Duration::from_secs(10), run.control.cancelled()).await;
     }
-    if !matches!(status, Status::Succeeded | Status::Cancelled) {
-        hooks::notify(run, progress, &status.to_string(), &report).await;
-    }
+    run.alerts.ended(status, progress, &report);
     error.map_or(written, Err).map(|()| report)
 }

@@ -120,6 +120,7 @@ impl<'a> Driver<'a> {
         events
             .iter()
             .for_each(|event| narration::event(self.run, event, self.machine.progress(), next));
+        self.run.alerts.committed(&events, self.machine.progress());
         if matches!(next, Effect::Sleep { .. }) {
             narration::wait_for_route(self.run, self.machine.progress());
         }
@@ -171,6 +172,7 @@ impl<'a> Driver<'a> {
 
     async fn sleep(&mut self, until: Timestamp, routes: Vec<String>) -> Result<Input, RunError> {
         let (run, shown) = (self.run, self.machine.progress().resume_at.unwrap_or(until));
+        run.alerts.waits(self.machine.progress(), shown);
         let sleep = async {
             tokio::select! {
                 woke = self.ledger.sleep(until, routes) => Ok(woke),
@@ -254,6 +256,7 @@ impl<'a> Driver<'a> {
     async fn conclude(&mut self, exit: Exit) -> Input {
         let attempt = self.running.take().expect("only a running attempt ends");
         self.run.control.attend(None);
+        self.run.control.forget_wake();
         let (mut attempted, ended) =
             attempt::conclude(self.run, *attempt, exit, &mut self.inputs).await;
         if !matches!(attempted.outcome, Outcome::Succeeded) || self.run.job.verify.is_some() {

@@ -9,11 +9,11 @@ use std::time::Duration;
 use rustix::stdio::stderr;
 use serde_json::{Value, json};
 
+use super::alerts::Alert;
 use super::context::Context;
 use super::error::{RunError, cannot};
 use super::output::Sink;
 use super::process::{self, Process};
-use super::report::Report;
 use crate::machine::{Failed, Hooked, Input};
 use crate::sys::streams;
 use crate::types::{Code, Failure, Progress, millis, text};
@@ -95,16 +95,35 @@ pub(super) async fn compact(
         .map(Some)
 }
 
-/// Runs `--notify`. At the end of the run it may resume it, so it is no part of the run.
-pub(super) async fn notify(run: &Context, progress: &Progress, event: &str, report: &Report) {
+/// Does `work`, and beside it runs `--notify` for each of its alerts.
+pub(super) async fn notifying<T>(run: &Context, work: impl Future<Output = T>) -> T {
     let Some(script) = &run.job.notify else {
-        return;
+        return work.await;
     };
+    let mut alerts = run.alerts.listen();
+    let work = async {
+        let done = work.await;
+        run.alerts.close();
+        done
+    };
+    let tell = async {
+        while let Some(alert) = alerts.recv().await {
+            notify(run, script, alert).await;
+        }
+    };
+    tokio::join!(work, tell).0
+}
+
+/// At the end of the run the hook may resume it, so it is no part of the run.
+async fn notify(run: &Context, script: &str, alert: Alert) {
     let ran = async {
-        let mut command = prepare(run, progress, script, event, json!(report))?;
-        command
-            .env("RECOUP_STATUS", report.status.to_string())
-            .env("RECOUP_REASON", &report.reason);
+        let field = |name| alert.details[name].as_str().unwrap_or_default().to_owned();
+        let variables = [
+            ("RECOUP_STATUS", field("status")),
+            ("RECOUP_REASON", field("reason")),
+        ];
+        let mut command = prepare(run, &alert.progress, script, &alert.event, alert.details)?;
+        command.envs(variables);
         execute(run, command, None, limit(run)).await
     };
     match ran.await {

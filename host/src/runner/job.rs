@@ -4,7 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
+use super::alerts::NotifyOn;
 use crate::machine::Deadline;
+use crate::store::{Store, StoreError};
 
 /// A command and the flags of `recoup run`, whose documentation describes each field.
 /// Paths are `OsString`s, which can be saved whatever bytes they hold.
@@ -27,6 +31,7 @@ pub struct Job {
     pub compact: Option<String>,
     pub retry_with: Option<String>,
     pub notify: Option<String>,
+    pub notify_on: Vec<NotifyOn>,
     pub hook_timeout: Duration,
     pub auto_resume: Option<u32>,
     pub max_wait: Duration,
@@ -64,6 +69,7 @@ impl Job {
             compact: None,
             retry_with: None,
             notify: None,
+            notify_on: NotifyOn::usual(),
             hook_timeout: Duration::from_secs(600),
             auto_resume: None,
             max_wait: crate::History::RUN_MAX_WAIT,
@@ -93,5 +99,15 @@ impl Job {
             word => format!("'{}'", word.replace('\'', r"'\''")),
         };
         self.command.iter().map(quote).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Stands for the exact command and directory. It is salted, since the command may hold credentials.
+    pub(super) fn digest(&self, store: &Store) -> Result<String, StoreError> {
+        let mut digest = Sha256::new_with_prefix(store.salt()?);
+        for word in [&self.cwd].into_iter().chain(&self.command) {
+            digest.update(word.as_encoded_bytes());
+            digest.update([0]);
+        }
+        Ok(format!("{:.32x}", digest.finalize()))
     }
 }

@@ -3,6 +3,7 @@
 //! A run takes over this process's standard streams, so give it a runtime of its own.
 
 mod activity;
+mod alerts;
 mod allowance;
 mod attempt;
 mod console;
@@ -17,6 +18,7 @@ mod intercept;
 mod job;
 mod narration;
 mod notify;
+mod once;
 mod output;
 mod prepared;
 mod process;
@@ -25,11 +27,13 @@ mod saved;
 mod start;
 mod ways;
 
+pub use self::alerts::NotifyOn;
 pub use self::control::{Cancel, Order, order};
 pub use self::error::RunError;
 pub use self::intercept::{child_job, path_without_shims};
 pub use self::job::Job;
-pub use self::notify::{Beat, beat};
+pub use self::notify::{Beat, announce, beat};
+pub use self::once::run_once;
 pub use self::report::{AttemptReport, Report};
 pub use self::start::{Resume, resume, run};
 pub use crate::machine::{Deadline, EXIT_OWN_ERROR, EXIT_PAUSED, EXIT_TIMED_OUT};

@@ -12,6 +12,7 @@ use crate::types::{Blame, Event, Progress, Status, millis, text};
 
 /// Names the policy if it was found, and the mistakes that do not stop a run.
 pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
+    run.outer.status(&format!("run {} is starting", run.id));
     for notice in policy.notices() {
         match notice.is_warning() {
             true => run.console.warn(notice),
@@ -71,8 +72,12 @@ pub(super) fn event(run: &Context, event: &Event, progress: &Progress, next: &Ef
             text::local_time(*until)
         ),
         Event::RouteSwitched { from, to } => format!("going from {from} to {to}"),
-        Event::AttemptStarted { attempt, .. } => {
-            return run.outer.status(&format!("attempt {attempt} is running"));
+        Event::AttemptStarted { attempt, route } => {
+            let route = route.as_ref().map(|route| format!(" on {route}"));
+            return run.outer.status(&format!(
+                "attempt {attempt} is running{}",
+                route.unwrap_or_default()
+            ));
         }
         _ => return,
     };
@@ -114,6 +119,7 @@ pub(super) fn ending(run: &Context, report: &Report, attempts: u32) {
         reason,
         ..
     } = report;
+    run.outer.status(&format!("{status}: {reason}"));
     match status {
         Status::Succeeded if attempts == 1 => {}
         Status::Succeeded => run

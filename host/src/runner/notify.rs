@@ -51,6 +51,11 @@ pub fn beat(beat: Beat) -> io::Result<bool> {
     Outer::from_env().send(&beat.message())
 }
 
+/// Tells a service manager, if there is one, that this process is ready and what it is doing.
+pub fn announce(status: &str) {
+    Outer::from_env().status(status);
+}
+
 impl Beat {
     fn message(self) -> String {
         let wait = (!self.wait.is_zero())

@@ -24,6 +24,18 @@ pub(super) struct Prepared {
     pub(super) ways: Vec<Way>,
     pub(super) withheld: Withheld,
     pub(super) limits: Limits,
+    /// The most bytes of all runs' logs together. Zero keeps none.
+    pub(super) log_limit: u64,
+}
+
+fn log_limit() -> Result<u64, RunError> {
+    let set = std::env::var_os("RECOUP_LOG_MIB").filter(|value| !value.is_empty());
+    let mib = set.map_or(Some(512), |value| {
+        value.to_str()?.trim().parse::<u32>().ok()
+    });
+    mib.map(|mib| u64::from(mib) << 20).ok_or_else(|| {
+        RunError::Other("RECOUP_LOG_MIB must be a whole number of MiB, such as 512".into())
+    })
 }
 
 impl Prepared {
@@ -81,6 +93,7 @@ impl Prepared {
             ways,
             withheld,
             limits,
+            log_limit: log_limit()?,
         })
     }
 

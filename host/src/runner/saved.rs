@@ -11,6 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::alerts::NotifyOn;
 use super::job::Job;
 use crate::machine::Deadline;
 
@@ -71,6 +72,8 @@ struct JobForm {
     compact: Option<String>,
     retry_with: Option<String>,
     notify: Option<String>,
+    #[serde(default = "NotifyOn::usual")]
+    notify_on: Vec<NotifyOn>,
     hook_timeout: Duration,
     auto_resume: Option<u32>,
     max_wait: Duration,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::alerts::Alerts;
 use super::console::Console;
 use super::context::Context;
 use super::control::{self, Cancel, Control};
@@ -17,7 +18,7 @@ use super::notify::Outer;
 use super::output::Held;
 use super::prepared::Prepared;
 use super::report::Report;
-use super::{delivery, narration, process, ways};
+use super::{delivery, hooks, narration, process, ways};
 use crate::agent::Caps;
 use crate::driver::Ledger;
 use crate::machine::{Deadline, Input, Machine, Obstacle, Plan};
@@ -55,10 +56,25 @@ pub struct Resume {
     pub now: bool,
     /// Prints none of recoup's own lines.
     pub quiet: bool,
+    /// The same command with other flags, which replace all of the run's own.
+    pub job: Option<Job>,
 }
 
 impl Resume {
-    fn apply(&self, job: Job) -> Job {
+    fn apply(&self, saved: Job, progress: &Progress) -> Job {
+        let job = match self.job.clone() {
+            // The conversation belongs to its route, which is known by its place in the list.
+            Some(job) if progress.routing.current > 0 => Job {
+                command: saved.command,
+                fallbacks: saved.fallbacks,
+                ..job
+            },
+            Some(job) => Job {
+                command: saved.command,
+                ..job
+            },
+            None => saved,
+        };
         Job {
             config: self.config.clone().map(Into::into).or(job.config),
             report: self.report.clone().map(Into::into).or(job.report),
@@ -74,7 +90,7 @@ impl Resume {
 }
 
 /// A run that is this process's to supervise.
-struct Claim {
+pub(super) struct Claim {
     job: Job,
     prepared: Prepared,
     taken: Taken,
@@ -85,7 +101,7 @@ struct Claim {
 
 /// Starts a run and sees it to its end.
 pub async fn run(job: Job, store: &Store, cancel: Cancel) -> Result<Report, RunError> {
-    let claim = off_thread(store, &cancel, move |store| claim_new(job, store)).await?;
+    let claim = off_thread(store, &cancel, move |store| claim_new(job, false, store)).await?;
     supervise(claim, store, cancel).await
 }
 
@@ -109,7 +125,7 @@ pub async fn resume(
 }
 
 /// Compiling a plugin or waiting for the database must not keep a signal from being obeyed.
-async fn off_thread<T: Send + 'static>(
+pub(super) async fn off_thread<T: Send + 'static>(
     store: &Store,
     cancel: &Cancel,
     work: impl FnOnce(&Store) -> Result<T, RunError> + Send + 'static,
@@ -122,7 +138,7 @@ async fn off_thread<T: Send + 'static>(
     }
 }
 
-fn claim_new(mut job: Job, store: &Store) -> Result<Claim, RunError> {
+pub(super) fn claim_new(mut job: Job, is_once: bool, store: &Store) -> Result<Claim, RunError> {
     let progress = Progress {
         deadline: job.deadline.map(|end| end.from(Timestamp::now())),
         parent: std::env::var("RECOUP_RUN").ok(),
@@ -149,6 +165,8 @@ fn claim_new(mut job: Job, store: &Store) -> Result<Claim, RunError> {
             name: job.name.clone(),
             command,
             cwd: job.cwd.to_string_lossy().into_owned(),
+            digest: job.name.as_ref().map(|_| job.digest(store)).transpose()?,
+            is_once,
         };
         Ok::<_, RunError>((inputs, store.begin(&listed, &progress)?))
     };
@@ -167,6 +185,7 @@ fn load(run: &Run, changes: &Resume, store: &Store) -> Result<(Job, Prepared), R
     let dir = store.run_dir(&run.id);
     let mut job = changes.apply(
         Job::load(&dir).map_err(cannot(format_args!("read the command of run {}", run.id)))?,
+        &run.progress,
     );
     let policy = Source::for_resume(job.dir(), &dir);
     let prepared = Prepared::new(&mut job, policy.clone())?;
@@ -237,6 +256,7 @@ fn context(
         control: Control::listen(&store.run_dir(id), cancel)
             .map_err(|error| store.unusable(error))?,
         outer: Outer::from_env(),
+        alerts: Alerts::new(job.notify_on.clone()),
         store: store.clone(),
         is_aborting: false.into(),
         job,
@@ -256,16 +276,7 @@ async fn deliver(
         return Err(StoreError::Finished(run.id).into());
     };
     let (job, prepared) = load(&run, changes, store)?;
-    let context = context(
-        &run.id,
-        Job {
-            notify: None,
-            ..job
-        },
-        prepared,
-        store,
-        cancel,
-    )?;
+    let context = context(&run.id, job, prepared, store, cancel)?;
     context
         .console
         .say("the run had finished; this is the output that it left behind");
@@ -273,7 +284,11 @@ async fn deliver(
     delivery::close(&context, run.status, &run.progress, released.err()).await
 }
 
-async fn supervise(claim: Claim, store: &Store, cancel: Cancel) -> Result<Report, RunError> {
+pub(super) async fn supervise(
+    claim: Claim,
+    store: &Store,
+    cancel: Cancel,
+) -> Result<Report, RunError> {
     let Claim {
         job,
         prepared,
@@ -337,7 +352,7 @@ async fn supervise(claim: Claim, store: &Store, cancel: Cancel) -> Result<Report
     };
     let has_ended = || run.is_aborting.get() || lease.has_ended();
     tokio::select! {
-        ended = drive => ended,
+        ended = hooks::notifying(&run, drive) => ended,
         fenced = keep_lease(lease::RENEWAL, has_ended, renew) => Err(fenced.into()),
     }
 }

@@ -1,4 +1,4 @@
-//! Prometheus metrics. No label takes its value from a request.
+//! The service's own Prometheus metrics. No label takes its value from a request.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -116,7 +116,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn page(&self, turns: usize, reloads: &Reloads) -> String {
+    pub(super) fn page(&self, turns: usize, reloads: &Reloads, routes: &Registry) -> String {
         self.turns.set(turns as i64);
         self.policy_current.set(reloads.error.is_none().into());
         self.reloads.inner().fetch_max(reloads.accepted, Relaxed);
@@ -124,7 +124,9 @@ impl Metrics {
             .inner()
             .fetch_max(reloads.refused, Relaxed);
         let mut page = String::new();
-        text::encode(&mut page, &self.registry).expect("a string takes any text");
+        text::encode_registry(&mut page, &self.registry)
+            .and_then(|()| text::encode(&mut page, routes))
+            .expect("a string takes any text");
         page
     }
 }

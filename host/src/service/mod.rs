@@ -12,6 +12,7 @@ mod openapi;
 mod options;
 mod problem;
 mod reconcile;
+mod route_metrics;
 mod routes;
 mod schemas;
 mod state;

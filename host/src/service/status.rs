@@ -5,6 +5,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use serde::Serialize;
 
+use super::route_metrics;
 use super::state::Shared;
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -31,6 +32,7 @@ pub(super) async fn health(State(service): Shared) -> axum::Json<Health> {
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 pub(super) async fn metrics(State(service): Shared) -> impl IntoResponse {
     let reloads = service.recoup.dispatcher().reloads();
-    let page = service.metrics.page(service.turns.len(), &reloads);
+    let routes = service.recoup.store().offload(route_metrics::read).await;
+    let page = service.metrics.page(service.turns.len(), &reloads, &routes);
     ([(header::CONTENT_TYPE, MEDIA_TYPE)], page)
 }

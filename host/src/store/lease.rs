@@ -38,6 +38,9 @@ pub(crate) struct NewRun {
     pub(crate) name: Option<String>,
     pub(crate) command: String,
     pub(crate) cwd: String,
+    pub(crate) digest: Option<String>,
+    /// Whether `--once` started it.
+    pub(crate) is_once: bool,
 }
 
 /// A run that this process has taken.
@@ -62,7 +65,7 @@ impl Store {
         let (has_worked, rivals) = self.displacing(&run.id, run.name.as_deref(), |db| {
             let now = Timestamp::now().as_millisecond();
             db.prepare_cached(
-                "INSERT INTO runs VALUES (?, ?, ?, ?, 'running', ?5, ?5, 1, ?, ?, NULL)",
+                "INSERT INTO runs VALUES (?, ?, ?, ?, 'running', ?5, ?5, 1, ?, ?, NULL, ?, ?)",
             )?
             .execute(params![
                 run.id,
@@ -71,7 +74,9 @@ impl Store {
                 run.cwd,
                 now,
                 monotonic(TERM),
-                to_json(progress)?
+                to_json(progress)?,
+                run.digest,
+                run.is_once
             ])?;
             has_worked(db, run.name.as_deref()).map(Ok)
         })?;
@@ -183,6 +188,19 @@ impl Store {
         }
     }
 
+    /// Keeps other starts with `--once` from looking up a name until this is dropped.
+    pub(crate) fn lock_names(&self) -> Result<File, StoreError> {
+        crate::files::create_private(&self.dir().join("state.db-names"))
+            .and_then(|file| file.lock().map(|()| file))
+            .map_err(|error| self.unusable(error))
+    }
+
+    /// Notes that `--once` goes by this run.
+    pub(crate) fn mark_once(&self, id: &str) -> Result<(), StoreError> {
+        let sql = "UPDATE runs SET once = 1 WHERE id = ? AND NOT once";
+        self.write(Durability::Buffered, |db| db.execute(sql, [id]).map(drop))
+    }
+
     /// The right to pass on what a run that succeeded left behind, unless another process has it.
     pub(crate) fn hold_finished(&self, run: &Run) -> Option<File> {
         File::create(self.holder_path(&run.id, run.fence))
@@ -247,6 +265,7 @@ impl Lease {
             self.node.run,
             self.fence
         ];
+        super::spend::count(db, &self.node.run, self.fence, &commit.progress)?;
         if db.prepare_cached(sql)?.execute(values)? == 0 {
             return Ok(false);
         }

@@ -2,30 +2,38 @@
 
 pub(crate) mod counts;
 mod database;
+mod erase;
 mod error;
 pub(crate) mod format;
 mod journal;
 #[cfg(feature = "runner")]
 pub(crate) mod lease;
+mod logs;
 mod nodes;
 #[cfg(feature = "runner")]
 mod period;
 mod prune;
 mod quotas;
+mod route_list;
 mod routes;
 mod rows;
 mod runs;
 mod schema;
+mod spend;
 
 pub use self::counts::NodeId;
 pub use self::database::Store;
 pub use self::error::StoreError;
 pub use self::journal::Entry;
 #[cfg(feature = "runner")]
+pub(crate) use self::logs::LogWriter;
+pub use self::logs::{LogReader, Origin};
+#[cfg(feature = "runner")]
 pub use self::period::LeftOut;
-pub use self::prune::Pruned;
+pub use self::prune::{Also, Pruned};
 pub use self::quotas::Admitted;
-pub use self::runs::Run;
+pub use self::route_list::{Closed, Route};
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::TREES;
+pub use self::runs::{Doing, Run};
 pub use crate::types::{AgentNotes, Event, Progress, Status};

@@ -5,11 +5,7 @@ use rusqlite::Connection;
 
 use super::database::Store;
 use super::error::StoreError;
-use super::runs::Run;
-
-/// A run that has recorded no end is as recent as can be. This must read as the index
-/// `runs_by_activity` does, or every run is scanned.
-const ACTIVITY: &str = "CASE status WHEN 'running' THEN 9223372036854775807 ELSE updated END";
+use super::runs::{ACTIVITY, Run};
 
 /// Runs that a limit kept out of a list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

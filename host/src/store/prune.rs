@@ -5,16 +5,23 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use super::database::{Durability, Store};
+use super::database::Store;
+use super::erase::{Doomed, is_recent};
 use super::error::StoreError;
-use super::runs::TREES;
-use crate::types::Status;
+use super::logs;
+use super::runs::{Run, TREES};
 use crate::{dirs, sys};
 
-/// Runs forgotten in one transaction, few enough that no live run waits long for the lock.
-const BATCH: usize = 2000;
+/// What [`Store::prune`] forgets besides the runs that are over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Also {
+    /// Runs that could still be resumed.
+    pub unfinished: bool,
+    /// The successes that `--once` goes by.
+    pub once: bool,
+}
 
 /// What [`Store::prune`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -24,116 +31,144 @@ pub struct Pruned {
     pub runs: u64,
     /// Their journal entries.
     pub entries: u64,
-    /// Old runs kept because they are paused or crashed, or hold output that was never passed on.
+    /// Old runs kept because they are paused, crashed or cut off by a reboot, or hold output that
+    /// was never passed on.
     pub kept_unfinished: u64,
+    /// Old successes kept, without their journals and logs, so that `--once` goes on skipping them.
+    pub kept_once: u64,
+}
+
+/// The choice of what goes, which needs no lock.
+struct Choosing<'a> {
+    store: &'a Store,
+    cutoff: i64,
+    also: Also,
+    /// The names of the old runs that are kept.
+    kept_names: HashSet<String>,
+    kept_unfinished: u64,
 }
 
 impl Store {
-    /// Forgets the runs in which nothing has happened for `age`, with their journals, counts and
+    /// Forgets the runs in which nothing has happened for `age`, with their journals, logs, counts and
     /// stdin. Live runs always stay, and paused and crashed ones stay unless `unfinished` is set.
     pub fn prune(&self, age: Duration, unfinished: bool) -> Result<Pruned, StoreError> {
+        self.prune_with(
+            age,
+            Also {
+                unfinished,
+                once: false,
+            },
+        )
+    }
+
+    /// The same, with a say in all that is otherwise kept.
+    pub fn prune_with(&self, age: Duration, also: Also) -> Result<Pruned, StoreError> {
         let cutoff = Timestamp::now()
             .checked_sub(age)
             .unwrap_or(Timestamp::MIN)
             .as_millisecond();
-        let ids = self.read(|db| candidates(db, cutoff))?;
-        // Large enough for a batch, whose pages would otherwise be written more than once.
-        self.read(|db| db.pragma_update(None, "cache_size", -65_536))?;
-        let mut pruned = Pruned::default();
-        for batch in ids.chunks(BATCH) {
-            self.write(Durability::Buffered, |db| {
-                batch
-                    .iter()
-                    .try_for_each(|id| self.forget(db, id, cutoff, unfinished, &mut pruned))
-            })?;
-            // SQLite's lock is not fair: without a gap, a waiting process might never get a turn.
-            std::thread::sleep(Duration::from_millis(2));
+        let mut choosing = Choosing {
+            store: self,
+            cutoff,
+            also,
+            kept_names: HashSet::new(),
+            kept_unfinished: 0,
+        };
+        let mut doomed = Vec::new();
+        for id in self.read(|db| candidates(db, cutoff))? {
+            doomed.extend(self.read(|db| choosing.doom(db, id))?);
         }
-        self.remove_unlisted_dirs()?;
+        let (erased, entries) = self.erase(&doomed, cutoff)?;
+        self.remove_files(&erased.iter().map(|run| &*run.id).collect())?;
+        let kept_once = erased.iter().filter(|run| run.stays_listed).count() as u64;
+        Ok(Pruned {
+            runs: erased.len() as u64 - kept_once,
+            entries,
+            kept_unfinished: choosing.kept_unfinished,
+            kept_once,
+        })
+    }
+
+    fn is_listed(&self, id: &str) -> Result<bool, StoreError> {
         self.read(|db| {
-            db.prepare("PRAGMA incremental_vacuum")?
-                .query_map([], |_| Ok(()))?
-                .try_for_each(|step| step)?;
-            db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")
-        })?;
-        Ok(pruned)
+            db.prepare_cached("SELECT 1 FROM runs WHERE id = ?")?
+                .exists([id])
+        })
     }
 
-    fn forget(
-        &self,
-        db: &Connection,
-        id: &str,
-        cutoff: i64,
-        unfinished: bool,
-        pruned: &mut Pruned,
-    ) -> rusqlite::Result<()> {
-        let recent = "SELECT 1 FROM journal WHERE id = (SELECT max(id) FROM journal WHERE run = ?) AND at > ?";
-        if db.prepare_cached(recent)?.exists(params![id, cutoff])? {
-            return Ok(());
-        }
-        if let Some(run) = self.select(db, "WHERE id = ?", [id])?.pop() {
-            // A supervisor passes on the output after it has recorded the end, and while a crashed
-            // run's processes live, its directory is how they are found.
-            let dir = self.run_dir(id);
-            let locks = TREES
-                .map(|tree| dir.join(tree))
-                .into_iter()
-                .chain([self.holder_path(id, run.fence)]);
-            let has_files = dir.exists();
-            if run.updated.as_millisecond() > cutoff
-                || has_files && { locks }.any(|lock| sys::is_locked(&lock))
-            {
-                return Ok(());
-            }
-            let is_undelivered = has_files && self.held_path(id, run.progress.attempts).exists();
-            if (is_undelivered || matches!(run.status, Status::Paused | Status::Crashed))
-                && !unfinished
-            {
-                pruned.kept_unfinished += 1;
-                return Ok(());
-            }
-            db.prepare_cached("DELETE FROM runs WHERE id = ?")?
-                .execute([id])?;
-            db.prepare_cached("DELETE FROM routes WHERE key > ?1 || '/' AND key < ?1 || '0'")?
-                .execute([id])?;
-            if has_files {
-                _ = fs::remove_dir_all(dir);
+    /// Also of runs that are not listed, as when a supervisor was killed before it could do that.
+    fn remove_files(&self, erased: &HashSet<&str>) -> Result<(), StoreError> {
+        for (run, file) in logs::files(self.dir()).take_while(|_| !erased.is_empty()) {
+            if erased.contains(&*run) || !self.is_listed(&run)? {
+                _ = fs::remove_file(file.path());
             }
         }
-        for sql in [
-            "DELETE FROM counts WHERE run = ?",
-            "DELETE FROM nodes WHERE run = ?",
-        ] {
-            db.prepare_cached(sql)?.execute([id])?;
-        }
-        pruned.entries += db
-            .prepare_cached("DELETE FROM journal WHERE run = ?")?
-            .execute([id])? as u64;
-        pruned.runs += 1;
-        Ok(())
-    }
-
-    /// A supervisor that was killed before it listed its run leaves a directory behind.
-    fn remove_unlisted_dirs(&self) -> Result<(), StoreError> {
-        let unlisted = |id: &str| matches!(self.run(id), Err(StoreError::NoSuchRun(_)));
         let settled = SystemTime::now() - Duration::from_secs(3600);
         for dir in fs::read_dir(self.run_dir(""))
             .into_iter()
             .flatten()
             .flatten()
         {
-            let old = dir
-                .metadata()
-                .and_then(|dir| dir.modified())
-                .is_ok_and(|time| time < settled);
-            if old
-                && dirs::is_state(self.dir(), &dir.path())
-                && dir.file_name().to_str().is_some_and(unlisted)
+            let id = dir.file_name().to_string_lossy().into_owned();
+            let is_old = || {
+                dir.metadata()
+                    .and_then(|dir| dir.modified())
+                    .is_ok_and(|time| time < settled)
+            };
+            if dirs::is_state(self.dir(), &dir.path())
+                && (erased.contains(&*id) || is_old() && !self.is_listed(&id)?)
             {
-                fs::remove_dir_all(dir.path()).map_err(|error| self.unusable(error))?;
+                _ = fs::remove_dir_all(dir.path());
             }
         }
         Ok(())
+    }
+}
+
+impl Choosing<'_> {
+    /// Runs of one name must come oldest first.
+    fn doom(&mut self, db: &Connection, id: String) -> rusqlite::Result<Option<Doomed>> {
+        let Some(run) = self.store.select(db, "WHERE id = ?", [&id])?.pop() else {
+            let is_old = !is_recent(db, &id, self.cutoff)?;
+            return Ok(is_old.then_some(Doomed {
+                id,
+                stays_listed: false,
+            }));
+        };
+        let has_files = self.store.run_dir(&id).exists();
+        let is_undelivered = has_files && self.store.held_path(&id, run.progress.attempts).exists();
+        let is_active =
+            run.updated.as_millisecond() > self.cutoff || has_files && self.is_live(&run);
+        let is_wanted = (is_undelivered || run.is_unfinished()) && !self.also.unfinished;
+        if is_active || is_wanted {
+            self.kept_unfinished += u64::from(!is_active);
+            self.kept_names.extend(run.name);
+            return Ok(None);
+        }
+        let sql = "SELECT once FROM runs WHERE id = ? AND number = (SELECT max(number) FROM runs WHERE name = ?)";
+        let mut latest = db.prepare_cached(sql)?;
+        let latest_is_once: Option<bool> = latest
+            .query_row(params![id, run.name], |row| row.get(0))
+            .optional()?;
+        // Without it, an earlier run that it replaced would be resumed.
+        if latest_is_once.is_some() && run.name.is_some_and(|name| self.kept_names.contains(&name))
+        {
+            return Ok(None);
+        }
+        let stays_listed =
+            latest_is_once == Some(true) && run.status.is_success() && !self.also.once;
+        Ok(Some(Doomed { id, stays_listed }))
+    }
+
+    /// A supervisor passes on the output after it has recorded the end, and while a crashed run's
+    /// processes live, its directory is how they are found.
+    fn is_live(&self, run: &Run) -> bool {
+        let trees = TREES.map(|tree| self.store.run_dir(&run.id).join(tree));
+        let holder = self.store.holder_path(&run.id, run.fence);
+        trees
+            .iter()
+            .chain([&holder])
+            .any(|lock| sys::is_locked(lock))
     }
 }
 
@@ -143,8 +178,8 @@ fn candidates(db: &Connection, cutoff: i64) -> rusqlite::Result<Vec<String>> {
     let now = Timestamp::now().as_millisecond();
     let (mut ids, mut seen) = (Vec::new(), HashSet::new());
     for sql in [
-        "SELECT run, at FROM journal ORDER BY id",
         "SELECT id, started FROM runs ORDER BY number",
+        "SELECT run, at FROM journal ORDER BY id",
     ] {
         let mut statement = db.prepare(sql)?;
         let mut rows = statement.query([])?;

@@ -1,9 +1,10 @@
 //! The runs that `recoup run` has supervised.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
@@ -12,10 +13,15 @@ use super::error::StoreError;
 use super::format::Stored;
 use super::rows::{from_json, time, unless_damaged};
 use crate::sys;
-use crate::types::{Progress, Status};
+use crate::types::{Event, Progress, Stage, Status, millis};
 
 /// The files in a run's directory that the keepers of its process trees lock.
 pub(crate) const TREES: [&str; 2] = ["attempt", "hook"];
+
+/// A run that has recorded no end is as recent as can be. This must read as the index
+/// `runs_by_activity` does, or every run is scanned.
+pub(super) const ACTIVITY: &str =
+    "CASE status WHEN 'running' THEN 9223372036854775807 ELSE updated END";
 
 /// A supervised run.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +46,56 @@ pub struct Run {
     /// Goes up whenever the run changes hands.
     pub(super) fence: i64,
     pub(super) lease_until: i64,
+    /// Of a named run's real command and directory.
+    pub(crate) digest: Option<String>,
+}
+
+/// What a live run is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Doing {
+    /// An attempt is running, or about to.
+    Working,
+    /// The conversation is being compacted.
+    Compacting,
+    /// `--verify` is running.
+    Verifying,
+    /// It waits until this time, or if that has passed, for its turn on a route.
+    Waiting(Timestamp),
+}
+
+impl Run {
+    /// None if it has ended.
+    pub fn doing(&self) -> Option<Doing> {
+        let progress = &self.progress;
+        (self.status == Status::Running).then_some(match (progress.resume_at, progress.stage) {
+            (Some(until), _) => Doing::Waiting(until),
+            (None, Stage::Verify { .. }) => Doing::Verifying,
+            (None, Stage::Between) if progress.compact => Doing::Compacting,
+            (None, Stage::Between | Stage::Attempt) => Doing::Working,
+        })
+    }
+
+    /// Whether it was stopped by a crash, or by the TERM or HUP of a shutdown. A person's Ctrl-C or
+    /// `recoup cancel` gives another exit code.
+    pub fn was_interrupted(&self) -> bool {
+        let signal = self.progress.exit_code.map(|code| code.saturating_sub(128));
+        match self.status {
+            Status::Cancelled => matches!(signal, Some(libc::SIGTERM | libc::SIGHUP)),
+            status => status == Status::Crashed,
+        }
+    }
+
+    /// Whether it has stopped short, without the policy or a person giving up on it.
+    pub fn is_unfinished(&self) -> bool {
+        self.status == Status::Paused || self.was_interrupted()
+    }
+
+    /// Whether it is a success in which the agent called no tool and asked a question, which nobody
+    /// was there to answer.
+    pub fn ended_on_a_question(&self) -> bool {
+        self.status.is_success() && self.progress.agent.only_asked()
+    }
 }
 
 impl Store {
@@ -60,6 +116,44 @@ impl Store {
                                               (SELECT max(number) FROM runs WHERE name = ?1))";
         let found = self.read(|db| self.select(db, clause, [id_or_name]))?.pop();
         found.ok_or_else(|| StoreError::NoSuchRun(id_or_name.to_owned()))
+    }
+
+    /// The latest run with this name.
+    pub fn latest_named(&self, name: &str) -> Result<Option<Run>, StoreError> {
+        let clause = "WHERE name = ? ORDER BY number DESC LIMIT 1";
+        Ok(self.read(|db| self.select(db, clause, [name]))?.pop())
+    }
+
+    /// The live runs, newest first.
+    pub fn live_runs(&self) -> Result<Vec<Run>, StoreError> {
+        let clause = format!("WHERE {ACTIVITY} = ? ORDER BY +number DESC");
+        let mut runs = self.read(|db| self.select(db, &clause, [i64::MAX]))?;
+        runs.retain(|run| run.status == Status::Running);
+        Ok(runs)
+    }
+
+    /// The unfinished runs, oldest first. A child is left to its parent's script, and a run that a
+    /// later one of its name has replaced is left out.
+    pub fn unfinished_runs(&self) -> Result<Vec<Run>, StoreError> {
+        let clause = "AS run WHERE status IN ('running', 'paused', 'cancelled', 'crashed')
+                      AND NOT EXISTS (SELECT 1 FROM runs WHERE name = run.name AND number > run.number)
+                      ORDER BY number";
+        let mut runs = self.read(|db| self.select(db, clause, []))?;
+        runs.retain(|run| run.is_unfinished() && run.progress.parent.is_none());
+        Ok(runs)
+    }
+
+    /// The end of a wait for its provider that the run's agent is in, if it has announced one.
+    pub fn agent_waits_until(&self, run: &str) -> Result<Option<Timestamp>, StoreError> {
+        let sql = "SELECT at, event FROM journal WHERE run = ? ORDER BY id DESC LIMIT 1";
+        let end = |row: &Row<'_>| match (time(row, 0), from_json(row, 1)) {
+            (Ok(at), Ok(Event::AgentWaits { wait_ms })) => {
+                Ok(Some(millis::later(at, Duration::from_millis(wait_ms))))
+            }
+            _ => Ok(None),
+        };
+        let end = self.read(|db| db.prepare_cached(sql)?.query_row([run], end).optional())?;
+        Ok(end.flatten().filter(|&end| end > Timestamp::now()))
     }
 
     pub(super) fn select(
@@ -90,6 +184,7 @@ impl Store {
                 updated: time(row, 6).unwrap_or_default(),
                 fence,
                 lease_until: row.get(8)?,
+                digest: row.get(11)?,
                 progress: progress.unwrap_or_default(),
             })
         };

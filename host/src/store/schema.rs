@@ -66,6 +66,15 @@ const NODES_AND_ROUTES: &str = "
         state TEXT NOT NULL
     ) STRICT, WITHOUT ROWID;
 
+    ALTER TABLE runs ADD COLUMN digest TEXT;
+    ALTER TABLE runs ADD COLUMN once INTEGER NOT NULL DEFAULT 0;
+
+    CREATE TABLE spend (
+        route TEXT PRIMARY KEY,
+        tokens REAL NOT NULL,
+        usd REAL NOT NULL
+    ) STRICT, WITHOUT ROWID;
+
     CREATE TABLE salt (bytes BLOB NOT NULL) STRICT;
     INSERT INTO salt VALUES (randomblob(32));
 

@@ -13,6 +13,6 @@ pub use self::reports::{Replayed, Schedule};
 pub use self::request::Request;
 #[cfg(feature = "runner")]
 pub(crate) use self::runs::as_text;
-pub use self::runs::{Entry, Run, Spend};
+pub use self::runs::{Entry, Route, Run, Spend};
 #[cfg(feature = "runner")]
 pub use self::summary::Summary;

@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 
 use super::answers::Decision;
 use crate::store::format::Stored;
-use crate::store::{self, Event, Status};
+use crate::store::{self, Doing, Event, Status};
 
 /// Writes a value as the text that it displays as.
 pub(crate) fn as_text<S: Serializer>(
@@ -71,6 +71,12 @@ pub struct Run<'a> {
     route: Option<&'a str>,
     spend: Spend,
     parent: Option<&'a str>,
+    doing: Option<&'static str>,
+    tool: Option<&'a str>,
+    waits_for: Option<&'a str>,
+    transcript: Option<&'a str>,
+    last_words: Option<&'a str>,
+    ended_on_question: bool,
 }
 
 impl<'a> From<&'a store::Run> for Run<'a> {
@@ -99,6 +105,46 @@ impl<'a> From<&'a store::Run> for Run<'a> {
             route: progress.route.as_deref(),
             spend: (&progress.spend).into(),
             parent: progress.parent.as_deref(),
+            doing: run.doing().map(|doing| match doing {
+                Doing::Working => "working",
+                Doing::Compacting => "compacting",
+                Doing::Verifying => "verifying",
+                Doing::Waiting(_) => "waiting",
+            }),
+            tool: run.doing().and(progress.agent.tool.as_deref()),
+            waits_for: run.doing().and(progress.waits_for.as_deref()),
+            transcript: progress.agent.transcript.as_deref(),
+            last_words: progress.agent.last_words.as_deref(),
+            ended_on_question: run.ended_on_a_question(),
+        }
+    }
+}
+
+/// A route, as `recoup routes --json` lists it.
+#[derive(Debug, Serialize)]
+pub struct Route<'a> {
+    route: &'a str,
+    private_to: Option<&'a str>,
+    status: &'static str,
+    code: Option<&'a str>,
+    reason: Option<&'a str>,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    waiting: Vec<&'a str>,
+}
+
+impl<'a> From<&'a store::Route> for Route<'a> {
+    fn from(route: &'a store::Route) -> Route<'a> {
+        let closed = route.closed.as_ref();
+        Route {
+            route: &route.name,
+            private_to: route.owner.as_deref(),
+            status: closed.map_or("open", |_| "closed"),
+            code: closed.map(|closed| closed.decision.code.as_str()),
+            reason: closed.map(|closed| &*closed.decision.reason),
+            since: closed.map(|closed| closed.since),
+            until: closed.map(|closed| closed.until),
+            waiting: route.waiting.iter().map(|run| &*run.id).collect(),
         }
     }
 }

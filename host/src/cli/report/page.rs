@@ -8,7 +8,7 @@ use recoup::text::span;
 
 use super::axis::Axis;
 use super::words::{self, Tone};
-use crate::terminal::{plural, safe};
+use crate::terminal::{self, plural, safe};
 
 const HEAD: &str = concat!(
     r#"<!doctype html>
@@ -68,7 +68,7 @@ fn figures(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     }
     if !summary.spend.is_zero() {
         let (dollars, tokens) = (
-            words::dollars(&summary.spend),
+            terminal::dollars(&summary.spend),
             words::tokens(&summary.spend),
         );
         writeln!(out, "<li><b>{}</b> for {}", text(&dollars), text(&tokens))?;
@@ -170,7 +170,10 @@ fn gist(row: &Row) -> String {
 }
 
 fn run(out: &mut impl Write, row: &Row, axis: &Axis) -> io::Result<()> {
-    let (name, cost) = (text(words::title(row)), text(&words::dollars(&row.spend)));
+    let (name, cost) = (
+        text(words::title(row)),
+        text(&terminal::dollars(&row.spend)),
+    );
     let (nested, cost) = match row.is_nested {
         true if !row.spend.is_zero() => ("└ ", format!("({cost})")),
         true => ("└ ", cost),

@@ -5,12 +5,11 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use recoup::summary::{Activity, MarkKind, Row, Standing, Summary, Timeline};
-use terminal_size::{Height, Width, terminal_size_of};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use super::axis::Axis;
 use super::words::{self, Tone};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, plural, safe};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, cell, cut, plural, safe};
 
 const LIVE: Style = AnsiColor::Cyan.on_default();
 
@@ -29,15 +28,14 @@ pub struct Size {
 }
 
 impl Size {
-    /// It leaves a line for the prompt. A pipe gets the classic screen.
+    /// It leaves a line for the prompt.
     pub fn of_stdout(is_endless: bool) -> Size {
-        let (Width(columns), Height(lines)) =
-            terminal_size_of(io::stdout()).unwrap_or((Width(80), Height(24)));
+        let (columns, lines) = terminal::size();
         Size {
-            columns: usize::from(columns).clamp(60, 160),
+            columns: columns.clamp(60, 160),
             lines: match is_endless {
                 true => usize::MAX,
-                false => usize::from(lines).max(20) - 1,
+                false => lines.max(20) - 1,
             },
         }
     }
@@ -91,36 +89,12 @@ fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// `text`, disarmed and at most `columns` wide.
-fn cut(text: &str, columns: usize) -> String {
-    let mut text = safe(text);
-    if text.width() > columns {
-        let mut used = 0;
-        let end = text.find(|c: char| {
-            used += c.width().unwrap_or(0);
-            used >= columns
-        });
-        text.truncate(end.unwrap_or(text.len()));
-        // A sequence, such as that of an emoji, can be wider than its parts.
-        while text.width() >= columns && text.pop().is_some() {}
-        text.push('…');
-    }
-    text
-}
-
-/// The same, and no narrower.
-fn cell(text: &str, columns: usize) -> String {
-    let text = cut(text, columns);
-    let gap = columns.saturating_sub(text.width());
-    text + &" ".repeat(gap)
-}
-
 fn figures(summary: &Summary, columns: usize) -> Vec<String> {
     let tallies = words::tallies(summary).into_iter();
     let tallies = tallies.map(|(tone, count, what)| (style(tone).bold(), count.to_string(), what));
     let mut lines = list("Runs", tallies, columns);
     if !summary.spend.is_zero() {
-        let dollars = words::dollars(&summary.spend);
+        let dollars = terminal::dollars(&summary.spend);
         let tokens = format!("for {}", words::tokens(&summary.spend));
         let tokens = cut(&tokens, columns.saturating_sub(LABEL + dollars.len() + 1));
         lines.extend(list("Cost", [(BOLD, dollars, &*tokens)], columns));
@@ -223,7 +197,7 @@ fn runs(mut rows: Vec<&Row>, axis: &Axis, size: Size) -> Vec<String> {
     let mut lines = vec![String::new(), header];
     for row in &rows {
         let (tone, status) = words::status(row);
-        let cost = match words::dollars(&row.spend) {
+        let cost = match terminal::dollars(&row.spend) {
             dollars if row.is_nested && !row.spend.is_zero() => format!("({dollars})"),
             dollars => dollars,
         };

@@ -9,7 +9,7 @@ use recoup::summary::{Activity, MarkKind, Row, Saved, Standing, Summary};
 use recoup::text::span;
 
 use super::axis::Axis;
-use crate::terminal::plural;
+use crate::terminal::{self, plural};
 
 /// How good a piece of news is. Its words always say the same, for those who see no colour.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,22 +69,11 @@ pub fn left_out(summary: &Summary) -> Option<String> {
     })
 }
 
-/// With a plus when some tokens have no price.
-pub fn dollars(spend: &Spend) -> String {
-    match (spend.dollars, &spend.unpriced_model) {
-        (0.0, None) if spend.tokens() == 0 => "-".into(),
-        (dollars, Some(_)) => format!("${dollars:.2}+"),
-        (dollars, None) if dollars > 0.0 && dollars < 0.005 => "<$0.01".into(),
-        (dollars, None) => format!("${dollars:.2}"),
-    }
-}
-
 pub fn tokens(spend: &Spend) -> String {
     let count = spend.tokens();
     let tokens = match count {
         0..1000 => plural(count, "token", "tokens"),
-        1000..999_950 => format!("{:.1}k tokens", count as f64 / 1e3),
-        _ => format!("{:.1}M tokens", count as f64 / 1e6),
+        _ => format!("{} tokens", terminal::count(count)),
     };
     match &spend.unpriced_model {
         Some(model) => format!("{tokens}; {model} has no known price"),

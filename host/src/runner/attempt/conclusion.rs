@@ -71,6 +71,9 @@ pub(in crate::runner) async fn conclude(
         exit = stop(run, &mut process).await.unwrap_or(exit);
     }
     drop(feeds);
+    let last_steps = senses.heard().observer.poll(took).steps;
+    senses.log.steps(&last_steps);
+    senses.log.finish().await;
     agents.conclude(run, &account, &mut signs);
     if matches!(exit, Exit::Aborted(_))
         && agents.latest.waits_on_stdin

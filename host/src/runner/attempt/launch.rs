@@ -70,6 +70,7 @@ pub(in crate::runner) fn launch(
     let senses = Arc::new(Senses::new(
         Notices::new(policy.watchdog().ignore.clone()),
         observer,
+        run.log(progress),
     ));
     let program = name_of(&command);
     let sink = held.clone().map_or(Sink::Stdout, Sink::Held);

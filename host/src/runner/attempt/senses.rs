@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use crate::agent::{Observer, Stream};
 use crate::runner::activity::Notices;
-use crate::runner::output::Tap;
+use crate::runner::output::{Log, Tap};
 use crate::watchdog::Clock;
 use crate::watchdog::pulse::Pulse;
 
 pub(super) struct Senses {
     pub(super) pulse: Pulse,
     pub(super) clock: Clock,
+    pub(super) log: Log,
     heard: Mutex<Heard>,
 }
 
@@ -23,7 +24,7 @@ pub(super) struct Heard {
 }
 
 impl Senses {
-    pub(super) fn new(notices: Notices, observer: Observer) -> Senses {
+    pub(super) fn new(notices: Notices, observer: Observer, log: Log) -> Senses {
         let heard = Heard {
             observer,
             notices: [notices.clone(), notices],
@@ -32,6 +33,7 @@ impl Senses {
         Senses {
             pulse: Pulse::new(Duration::ZERO),
             clock: Clock::start(),
+            log,
             heard: heard.into(),
         }
     }
@@ -48,6 +50,7 @@ impl Senses {
 
 impl Tap for Senses {
     fn output(&self, stream: usize, chunk: &[u8]) {
+        self.log.output(stream, chunk);
         let mut heard = self.heard();
         heard.last = stream;
         let is_work = heard

@@ -255,6 +255,7 @@ impl Attempt {
         let observer = &mut self.parts.senses.heard().observer;
         found.inspect(|processes| observer.discover(processes));
         self.agents.poll(run, observer, now, &mut self.signs);
+        self.parts.senses.log.steps(&self.agents.latest.steps);
         if self.agents.latest.activity {
             self.parts.senses.beat(Duration::ZERO);
         }

@@ -1,0 +1,12 @@
+//! The commands that start a run, or are part of one.
+
+mod flags;
+mod inside;
+mod resume;
+mod resume_all;
+mod signals;
+mod start;
+
+pub use self::inside::{Beat, Intercepted};
+pub use self::resume::Resume;
+pub use self::start::Run;
