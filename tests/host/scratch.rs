@@ -166,7 +166,14 @@ impl Scratch {
     /// Whether the process whose id is in this file is running.
     pub fn is_alive(&self, pid_file: &str) -> bool {
         let pid: u32 = self.read(pid_file).trim().parse().unwrap();
-        fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
+        let state = Command::new("ps")
+            .args(["-o", "stat=", "-p", &pid.to_string()])
+            .output();
+        state
+            .unwrap()
+            .stdout
+            .first()
+            .is_some_and(|&state| state != b'Z')
     }
 }
 

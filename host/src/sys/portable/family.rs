@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use crate::sys::process::Process;
@@ -72,6 +73,7 @@ impl<'a> Family<'a> {
 
     fn look(&mut self, keeps_session: bool) {
         let session = self.session.map(Pid::as_raw_pid);
+        let probe = self.session.map(test_kill_process_group);
         let is_occupied = match self.own {
             Some(own) => {
                 let name = |process: &Process| (process.pid, process.started);
@@ -94,10 +96,10 @@ impl<'a> Family<'a> {
                     .iter()
                     .any(|process| Some(process.session) == session)
             }
-            None => self
-                .session
-                .is_some_and(|group| test_kill_process_group(group).is_ok()),
+            None => probe == Some(Ok(())),
         };
+        // Another user's process may be missing from the table.
+        let is_occupied = is_occupied || probe == Some(Err(Errno::PERM));
         self.session.take_if(|_| !is_occupied && !keeps_session);
     }
 }
