@@ -41,6 +41,8 @@ pub fn heads_failed_test(line: &str) -> bool {
     let is_underlined = line.starts_with("__") && line.ends_with("__") && line.contains("test");
     let is_titled = starts_with_any(line, &["● ", "✘ ", "× ", "✕ "]) && line.contains(" › ");
     let is_nested = line.ends_with(" failed") && line.contains(" > ") && !line.starts_with('>');
+    // Vitest puts the error under `FAIL file > test`, or `FAIL file [ file ]` if none could start.
+    let is_filed = line.starts_with("fail ") && (line.contains(" > ") || line.ends_with(" ]"));
     let is_timed = line.starts_with("failed ") && line.ends_with("s]") && line.contains('.');
     starts_with_any(line, &OPENINGS)
         || ENDINGS.iter().any(|ending| line.ends_with(ending))
@@ -50,6 +52,7 @@ pub fn heads_failed_test(line: &str) -> bool {
         || is_underlined
         || is_titled
         || is_nested
+        || is_filed
         || is_timed
         || is_numbered_failure(line)
 }
