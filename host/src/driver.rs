@@ -62,7 +62,7 @@ pub(crate) async fn decide(
 type Write = dyn Fn(&Store, &Commit) -> Result<(), StoreError> + Send + Sync;
 
 /// One run's dealings with the store.
-pub(crate) struct Ledger {
+pub(crate) struct RunStore {
     store: Store,
     outbox: Arc<Outbox>,
     /// The routes as the last admission left them.
@@ -76,17 +76,17 @@ struct Outbox {
     writing: Mutex<()>,
 }
 
-impl Ledger {
+impl RunStore {
     pub(crate) fn new(
         store: &Store,
         write: impl Fn(&Store, &Commit) -> Result<(), StoreError> + Send + Sync + 'static,
-    ) -> Ledger {
+    ) -> RunStore {
         let outbox = Outbox {
             write: Box::new(write),
             unwritten: Mutex::default(),
             writing: Mutex::default(),
         };
-        Ledger {
+        RunStore {
             store: store.clone(),
             outbox: outbox.into(),
             seen: Vec::new(),
@@ -100,7 +100,7 @@ impl Ledger {
         self.store.offload(move |store| outbox.send(store)).await
     }
 
-    /// As [`Ledger::commit`], without waiting. A job that is working is not stopped for a failure here.
+    /// As [`RunStore::commit`], without waiting. A job that is working is not stopped for a failure here.
     pub(crate) fn post(&self, commit: Commit) {
         if self.outbox.add(commit) {
             let (outbox, store) = (self.outbox.clone(), self.store.clone());

@@ -13,10 +13,11 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::dispatcher::Dispatcher;
-use crate::driver::{self, Ledger};
+use crate::driver::{self, RunStore};
 use crate::globs::Globs;
 use crate::machine::{
-    Attempted, Effect, End, Failed, Hooked, Input, Limits, Machine, Outcome, Plan, Recovered, Sign,
+    AttemptResult, Effect, Failed, HookResult, Input, Limits, Machine, Outcome, Plan, Recovered,
+    RunResult, Sign,
 };
 use crate::offload;
 use crate::reconcile::Snapshot;
@@ -243,7 +244,7 @@ impl<'a, T> Node<'a, T> {
             [id, written],
         ) = (self.recoup, [(); 2].map(|()| self.id.clone()));
         let earlier = store.offload(move |store| store.node_progress(&id)).await?;
-        let mut ledger = Ledger::new(store, move |store, commit| {
+        let mut run_store = RunStore::new(store, move |store, commit| {
             store.commit_node(&written, commit)
         });
         let mut machine = Machine::new(
@@ -261,7 +262,7 @@ impl<'a, T> Node<'a, T> {
                     .events
                     .iter()
                     .any(|(_, event, _)| matches!(event, Event::Decision { .. }));
-                match (ledger.commit(commit).await, &result) {
+                match (run_store.commit(commit).await, &result) {
                     // A result that was paid for is returned even if the counts cannot be cleared.
                     (Err(error), Some(_)) => tracing::warn!(%error, "the counts were not cleared"),
                     (written, _) => written?,
@@ -278,8 +279,8 @@ impl<'a, T> Node<'a, T> {
                 }
             }
             input = match step.effect {
-                Effect::Sleep { until, routes } => ledger.sleep(until, routes).await,
-                Effect::Admit(request) => ledger.admit(request).await?,
+                Effect::Sleep { until, routes } => run_store.sleep(until, routes).await,
+                Effect::Admit(request) => run_store.admit(request).await?,
                 Effect::Decide(failure, past) => {
                     driver::decide(dispatcher, &failure, past, self.seed).await
                 }
@@ -290,7 +291,7 @@ impl<'a, T> Node<'a, T> {
                     let span = tracing::info_span!("attempt", number = machine.progress().attempts);
                     let attempted;
                     (attempted, result) = self
-                        .attempt(&mut machine, &ledger, &mut operation)
+                        .attempt(&mut machine, &run_store, &mut operation)
                         .instrument(span)
                         .await;
                     Input::Ended(attempted.into())
@@ -318,7 +319,7 @@ impl<'a, T> Node<'a, T> {
         }
     }
 
-    fn stopped(&self, end: &End, progress: &Progress) -> Stopped {
+    fn stopped(&self, end: &RunResult, progress: &Progress) -> Stopped {
         let Some(last) = progress.decision.clone().map(Box::new) else {
             let assessment = self
                 .recoup
@@ -336,9 +337,9 @@ impl<'a, T> Node<'a, T> {
     async fn attempt<F, E>(
         &mut self,
         machine: &mut Machine,
-        ledger: &Ledger,
+        run_store: &RunStore,
         operation: &mut impl FnMut(Attempt) -> F,
-    ) -> (Attempted, Option<T>)
+    ) -> (AttemptResult, Option<T>)
     where
         F: Future<Output = Result<T, E>>,
         E: Into<Failure>,
@@ -394,7 +395,7 @@ impl<'a, T> Node<'a, T> {
                     .step(driver::now(), Input::Saw(vec![sign]))
                     .commit
                     .into_iter()
-                    .for_each(|commit| ledger.post(commit));
+                    .for_each(|commit| run_store.post(commit));
             };
             // What the operation writes as it is dropped is no result.
             if let Some(taken) = snapshot.take_if(|_| ended.is_err()) {
@@ -433,7 +434,7 @@ impl<'a, T> Node<'a, T> {
             }
         };
         (
-            Attempted {
+            AttemptResult {
                 signs,
                 exit_code: None,
                 took: started.elapsed(),
@@ -445,7 +446,7 @@ impl<'a, T> Node<'a, T> {
         )
     }
 
-    async fn compact(&mut self, progress: &Progress) -> Option<Hooked> {
+    async fn compact(&mut self, progress: &Progress) -> Option<HookResult> {
         let policy = self.recoup.dispatcher.policy_async().await;
         let turn = self.recoup.watchdog.watch(driver::turn_limits(
             self.stall,
@@ -461,7 +462,7 @@ impl<'a, T> Node<'a, T> {
         complaint
             .iter()
             .for_each(|complaint| tracing::warn!("compaction {complaint}"));
-        Some(Hooked { complaint })
+        Some(HookResult { complaint })
     }
 }
 

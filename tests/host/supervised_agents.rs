@@ -101,7 +101,8 @@ fn a_cap_holds_over_attempts_and_a_resume_can_raise_it() {
     );
     run(&scratch, "--max-tokens 4500")
         .exits(75)
-        .says("--max-tokens (4500) is used up");
+        .says("--max-tokens (4500) is used up")
+        .says(" --max-tokens 10000\n");
     assert_eq!(scratch.attempts("code"), json!(["KILLED", "CAP_REACHED"]));
     assert_eq!(scratch.json("report.json")["spend"]["tokens"], 5000);
     recoup(&scratch, "resume n").exits(75);

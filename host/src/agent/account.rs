@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::brief::Brief;
 use super::log::Step;
-use super::turn::Ending;
+use super::turn::TurnResult;
 use crate::types::{Failure, Spend};
 
 /// One of a job's output streams.
@@ -58,7 +58,7 @@ pub struct Evidence {
 #[derive(Clone, Debug, Default)]
 pub struct Account {
     /// Always unknown for a job that is not itself an agent.
-    pub ending: Ending,
+    pub ending: TurnResult,
     /// The provider's latest refusal since the last answer, with what is left of its wait.
     pub refusal: Option<Failure>,
     /// What may be classified when the ending is unknown. None stands for all of the output.

@@ -17,7 +17,7 @@ use super::profile::Profile;
 use super::route::{self, Route};
 use super::settings::Settings;
 use super::site::Site;
-use super::turn::{ALL_DENIED, Ending};
+use super::turn::{ALL_DENIED, TurnResult};
 use super::wrapper;
 use crate::types::Spend;
 
@@ -237,7 +237,8 @@ impl Agent {
         self.abandoned |= account.lost && !account.answered;
         self.known_work.clone_from(&account.known_work);
         if account.answered {
-            self.was_denied = matches!(&account.ending, Ending::Incomplete(w) if w == ALL_DENIED);
+            self.was_denied =
+                matches!(&account.ending, TurnResult::Incomplete(w) if w == ALL_DENIED);
         }
     }
 

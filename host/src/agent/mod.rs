@@ -55,4 +55,4 @@ pub use self::observer::Observer;
 pub use self::profile::{Abilities, Profile};
 pub use self::route::Route;
 pub use self::settings::Settings;
-pub use self::turn::Ending;
+pub use self::turn::TurnResult;

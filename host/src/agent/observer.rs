@@ -17,7 +17,7 @@ use super::profile::Profile;
 use super::roster::{Own, Roster};
 use super::settings::Settings;
 use super::site::Site;
-use super::turn::{self, Circumstances, Ending};
+use super::turn::{self, Circumstances, TurnResult};
 use crate::types::{Failure, Spend};
 
 /// How many events from the output may wait for a poll.
@@ -61,7 +61,7 @@ pub struct Observer {
     /// The conversations of nested runs, which see to them themselves.
     disowned: HashSet<String>,
     /// How things stood when the kill began.
-    before_kill: Option<(Ending, Option<Failure>, Option<Evidence>)>,
+    before_kill: Option<(TurnResult, Option<Failure>, Option<Evidence>)>,
 }
 
 impl Observer {
@@ -307,7 +307,7 @@ impl Observer {
         }
     }
 
-    fn conclude(&mut self, exit: Option<i32>) -> (Ending, Option<Failure>, Option<Evidence>) {
+    fn conclude(&mut self, exit: Option<i32>) -> (TurnResult, Option<Failure>, Option<Evidence>) {
         for stream in &mut self.streams {
             stream.flush(&self.readers, &mut self.queued);
         }
@@ -318,7 +318,7 @@ impl Observer {
         (ending, self.refusal(Some(self.now)), evidence)
     }
 
-    fn ending(&self, own: &Followed, exit: Option<i32>) -> Ending {
+    fn ending(&self, own: &Followed, exit: Option<i32>) -> TurnResult {
         let (state, stdout) = (&own.state, &self.streams[Stream::Stdout as usize]);
         let text = stdout.text();
         let text = printed::without_colours(&text);
@@ -334,11 +334,11 @@ impl Observer {
             && state.waiting.refused_in() == Some(Source::Transcript)
             && !state.turn.is_recorded_as_finished();
         let failure = match (ending, state.waiting.refusal(None)) {
-            (Ending::Failed(failure), _) => turn::with_wait(failure, state.waiting.reset, None),
+            (TurnResult::Failed(failure), _) => turn::with_wait(failure, state.waiting.reset, None),
             (_, Some(refusal)) if unanswered => refusal,
             (ending, _) => return ending,
         };
-        Ending::Failed(Failure {
+        TurnResult::Failed(Failure {
             exit_code: exit.filter(|&code| code != 0),
             ..failure
         })

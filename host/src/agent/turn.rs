@@ -14,7 +14,7 @@ pub(super) const ALL_DENIED: &str = "every tool call was denied";
 
 /// How the agent's own record says that its turn ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
+pub enum TurnResult {
     /// The turn finished, its answer was printed, and nothing is outstanding.
     Finished,
     /// It reported this error.
@@ -42,8 +42,8 @@ pub(super) struct Circumstances<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Turn {
     /// The transcript lags behind the output, so each has its own say.
-    recorded: Ending,
-    printed: Ending,
+    recorded: TurnResult,
+    printed: TurnResult,
     answer: String,
     /// Background tasks by their ids, and by the agent's own count.
     tasks: HashSet<String>,
@@ -62,35 +62,35 @@ impl Turn {
             &mut self.recorded
         };
         match event {
-            Event::Prompt(_) | Event::Call(_) => *ending = Ending::Unknown,
+            Event::Prompt(_) | Event::Call(_) => *ending = TurnResult::Unknown,
             Event::Reply { text, .. } => {
-                *ending = Ending::Unknown;
+                *ending = TurnResult::Unknown;
                 self.answer = end_of(text);
             }
             // An agent that gives up on a loop still reports a success afterwards.
-            Event::Finished(_) if matches!(ending, Ending::Incomplete(_)) => {}
+            Event::Finished(_) if matches!(ending, TurnResult::Incomplete(_)) => {}
             Event::Finished(answer) => {
-                *ending = Ending::Finished;
+                *ending = TurnResult::Finished;
                 if !answer.is_empty() {
                     self.answer = end_of(answer);
                 }
             }
             Event::Failed(failure) => {
                 let earlier = match std::mem::take(ending) {
-                    Ending::Failed(earlier) => earlier,
+                    TurnResult::Failed(earlier) => earlier,
                     _ => Failure::default(),
                 };
-                *ending = Ending::Failed(merged(failure.clone(), &earlier));
+                *ending = TurnResult::Failed(merged(failure.clone(), &earlier));
             }
-            Event::Incomplete(_) if matches!(ending, Ending::Failed(_)) => {}
-            Event::Incomplete(why) => *ending = Ending::Incomplete(why.clone()),
+            Event::Incomplete(_) if matches!(ending, TurnResult::Failed(_)) => {}
+            Event::Incomplete(why) => *ending = TurnResult::Incomplete(why.clone()),
             Event::Denied => self.denied[usize::from(printed)] += 1,
             Event::TaskBegun(id) => _ = self.tasks.insert(id.clone()),
             Event::TaskEnded(id) => {
                 // The agent owes the task's result another turn.
                 let was_open = self.tasks.remove(id);
-                if was_open && *ending == Ending::Finished {
-                    *ending = Ending::Unknown;
+                if was_open && *ending == TurnResult::Finished {
+                    *ending = TurnResult::Unknown;
                 }
             }
             Event::Tasks(count) => self.counted_tasks = Some(*count),
@@ -100,33 +100,35 @@ impl Turn {
 
     pub fn is_over(&self) -> bool {
         let ends = [&self.recorded, &self.printed];
-        ends.iter().any(|end| **end != Ending::Unknown) && !self.has_tasks()
+        ends.iter().any(|end| **end != TurnResult::Unknown) && !self.has_tasks()
     }
 
     pub fn is_recorded_as_finished(&self) -> bool {
-        self.recorded == Ending::Finished
+        self.recorded == TurnResult::Finished
     }
 
     pub fn has_tasks(&self) -> bool {
         (self.counted_tasks).map_or(!self.tasks.is_empty(), |count| count > 0)
     }
 
-    pub fn ending(&self, around: &Circumstances<'_>) -> Ending {
+    pub fn ending(&self, around: &Circumstances<'_>) -> TurnResult {
         let answer_printed =
             |text| !self.answer.is_empty() && squeezed(text).contains(&self.answer);
         let finished_in_text =
-            self.recorded == Ending::Finished && around.text.is_some_and(answer_printed);
+            self.recorded == TurnResult::Finished && around.text.is_some_and(answer_printed);
         let finished = match (&self.recorded, &self.printed) {
             // An answer may quote an error.
             _ if finished_in_text && around.exit == Some(0) => true,
-            (Ending::Failed(one), Ending::Failed(other)) => {
-                return Ending::Failed(merged(one.clone(), other));
+            (TurnResult::Failed(one), TurnResult::Failed(other)) => {
+                return TurnResult::Failed(merged(one.clone(), other));
             }
-            (end @ Ending::Failed(_), _) | (_, end @ Ending::Failed(_)) => return end.clone(),
-            (end @ Ending::Incomplete(_), _) | (_, end @ Ending::Incomplete(_)) => {
+            (end @ TurnResult::Failed(_), _) | (_, end @ TurnResult::Failed(_)) => {
                 return end.clone();
             }
-            (_, printed) => finished_in_text || *printed == Ending::Finished,
+            (end @ TurnResult::Incomplete(_), _) | (_, end @ TurnResult::Incomplete(_)) => {
+                return end.clone();
+            }
+            (_, printed) => finished_in_text || *printed == TurnResult::Finished,
         };
         let denied = self.denied[0].max(self.denied[1]);
         let blocked = (denied > 0 || around.was_denied) && denied >= self.calls;
@@ -134,15 +136,15 @@ impl Turn {
         // The end of a task can be missed, so a clean exit is doubted only on the agent's count.
         let outstanding = self.has_tasks() && (!clean || self.counted_tasks.is_some());
         if !finished && !clean {
-            Ending::Unknown
+            TurnResult::Unknown
         } else if blocked && around.sees_calls {
-            Ending::Incomplete(ALL_DENIED.into())
+            TurnResult::Incomplete(ALL_DENIED.into())
         } else if outstanding && around.exit.is_some() {
-            Ending::Incomplete("its background work had not ended".into())
+            TurnResult::Incomplete("its background work had not ended".into())
         } else if finished && !outstanding && (clean || !around.has_open_call) {
-            Ending::Finished
+            TurnResult::Finished
         } else {
-            Ending::Unknown
+            TurnResult::Unknown
         }
     }
 }

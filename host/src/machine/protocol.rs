@@ -46,7 +46,7 @@ pub(crate) enum Effect {
     },
     /// Classify the failure and ask its recipe: [`Input::Decided`].
     Decide(Box<Failure>, Past),
-    Finish(End),
+    Finish(RunResult),
 }
 
 impl Effect {
@@ -64,11 +64,11 @@ pub(crate) enum Input {
     },
     Admitted(Admission),
     /// None if there is no way to compact.
-    Compacted(Option<Hooked>, Spend),
+    Compacted(Option<HookResult>, Spend),
     Saw(Vec<Sign>),
-    Ended(Box<Attempted>),
+    Ended(Box<AttemptResult>),
     Recovered(Recovered),
-    Verified(Hooked, Option<Box<Failed>>),
+    Verified(HookResult, Option<Box<Failed>>),
     Decided(Box<Record>),
     /// The run cannot go on, whatever the policy says.
     Blocked(Obstacle),
@@ -98,7 +98,7 @@ pub(crate) enum Sign {
 }
 
 #[derive(Debug)]
-pub(crate) struct Attempted {
+pub(crate) struct AttemptResult {
     /// What was seen last.
     pub(crate) signs: Vec<Sign>,
     /// None if it was killed.
@@ -165,13 +165,13 @@ pub(crate) enum Recovered {
 
 /// How a hook went.
 #[derive(Debug)]
-pub(crate) struct Hooked {
+pub(crate) struct HookResult {
     /// None if it succeeded.
     pub(crate) complaint: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct End {
+pub(crate) struct RunResult {
     pub(crate) status: Status,
     pub(crate) exit_code: i32,
     pub(crate) reason: String,
@@ -179,9 +179,9 @@ pub(crate) struct End {
     pub(crate) is_exhausted: bool,
 }
 
-impl End {
-    pub(super) fn new(status: Status, exit_code: i32, reason: impl Into<String>) -> End {
-        End {
+impl RunResult {
+    pub(super) fn new(status: Status, exit_code: i32, reason: impl Into<String>) -> RunResult {
+        RunResult {
             status,
             exit_code,
             reason: reason.into(),
@@ -189,8 +189,8 @@ impl End {
         }
     }
 
-    pub(super) fn exhausted(self) -> End {
-        End {
+    pub(super) fn exhausted(self) -> RunResult {
+        RunResult {
             is_exhausted: true,
             ..self
         }

@@ -142,7 +142,7 @@ impl Control {
     }
 
     /// Ends when it is cancelled once more.
-    pub(super) async fn insisted(&self) {
+    pub(super) async fn cancelled_again(&self) {
         self.cancelled().await;
         // Init systems and `timeout` send the same signal twice in quick succession.
         tokio::time::sleep(Duration::from_millis(300)).await;

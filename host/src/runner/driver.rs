@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rustix::stdio::{stderr, stdout};
 
-use super::attempt::{self, Attempt, Ended, Exit, Launched, Watched};
+use super::attempt::{self, Attempt, Exit, FinishedAttempt, Launched, Watched};
 use super::context::Context;
 use super::error::{RunError, cannot};
 use super::hooks::{self, Ran};
@@ -17,22 +17,22 @@ use super::report::Report;
 use super::ways::Handover;
 use crate::agent::Stream;
 use crate::commit::Commit;
-use crate::driver::{self, Ledger};
-use crate::machine::{Effect, End, Input, Machine, Outcome, Step};
+use crate::driver::{self, RunStore};
+use crate::machine::{Effect, Input, Machine, Outcome, RunResult, Step};
 use crate::store::StoreError;
 use crate::types::{Event, Progress, Spend};
 
 pub(super) struct Driver<'a> {
     run: &'a Context,
     machine: Machine,
-    ledger: Ledger,
+    run_store: RunStore,
     inputs: Inputs,
     handover: Handover,
     /// What the run had spent before this process took it.
     spent_before: Spend,
     running: Option<Box<Attempt>>,
     /// The latest attempt, once it has ended.
-    ended: Option<Ended>,
+    ended: Option<FinishedAttempt>,
     /// Its stdout, until that has been passed on.
     held: Option<Arc<Held>>,
     /// The first of recoup's own errors.
@@ -43,7 +43,7 @@ impl<'a> Driver<'a> {
     pub(super) fn new(
         run: &'a Context,
         machine: Machine,
-        ledger: Ledger,
+        run_store: RunStore,
         inputs: Inputs,
     ) -> Driver<'a> {
         Driver {
@@ -51,7 +51,7 @@ impl<'a> Driver<'a> {
             spent_before: machine.progress().spend.clone(),
             run,
             machine,
-            ledger,
+            run_store,
             inputs,
             running: None,
             ended: None,
@@ -104,12 +104,12 @@ impl<'a> Driver<'a> {
             });
         }
         if next.is_during_attempt() {
-            self.ledger.post(commit);
+            self.run_store.post(commit);
         } else {
             let written = self
                 .run
                 .control
-                .unless_given_up(self.ledger.commit(commit))
+                .unless_given_up(self.run_store.commit(commit))
                 .await;
             written.ok_or_else(|| {
                 RunError::Other(
@@ -142,7 +142,7 @@ impl<'a> Driver<'a> {
         match effect {
             Effect::Sleep { until, routes } => self.sleep(until, routes).await,
             Effect::Admit(request) => {
-                unless_cancelled(run, async { Ok(self.ledger.admit(request).await?) }).await
+                unless_cancelled(run, async { Ok(self.run_store.admit(request).await?) }).await
             }
             Effect::Decide(failure, past) => {
                 unless_cancelled(run, async {
@@ -175,7 +175,7 @@ impl<'a> Driver<'a> {
         run.alerts.waits(self.machine.progress(), shown);
         let sleep = async {
             tokio::select! {
-                woke = self.ledger.sleep(until, routes) => Ok(woke),
+                woke = self.run_store.sleep(until, routes) => Ok(woke),
                 () = run.control.woken() => Ok(Input::Woke { by_a_person: true }),
                 never = narration::waiting(run, shown) => match never {},
             }
@@ -282,7 +282,7 @@ impl<'a> Driver<'a> {
             .map(Held::path);
         let held = held.transpose().map_err(cannot("keep the job's output"))?;
         let mut input = hooks::verify(self.run, self.machine.progress(), rescued, held).await?;
-        if let (Some(Ended { process, .. }), false) =
+        if let (Some(FinishedAttempt { process, .. }), false) =
             (&mut self.ended, matches!(input, Input::Verified(_, None)))
         {
             process.stop(&self.run.control).await;
@@ -315,7 +315,7 @@ impl<'a> Driver<'a> {
 
     /// The end is on record before the output is passed on, so that work is never done again because
     /// its reader was slow or full.
-    async fn finish(mut self, end: End) -> Result<Report, RunError> {
+    async fn finish(mut self, end: RunResult) -> Result<Report, RunError> {
         let (run, mut process) = (self.run, self.ended.take().map(|ended| ended.process));
         self.inputs.pass_on();
         let flushed = match &mut process {

@@ -14,7 +14,7 @@ use super::context::Context;
 use super::error::{RunError, cannot};
 use super::output::Sink;
 use super::process::{self, Process};
-use crate::machine::{Failed, Hooked, Input};
+use crate::machine::{Failed, HookResult, Input};
 use crate::sys::streams;
 use crate::types::{Code, Failure, Progress, millis, text};
 use crate::{driver, wire};
@@ -28,7 +28,7 @@ const ADVICE_BYTES: usize = 4096;
 /// How a hook ended.
 pub(super) enum Ran {
     /// With its output.
-    Done(Hooked, Failure),
+    Done(HookResult, Failure),
     /// In a way that ends the run.
     Interrupted(Input),
 }
@@ -128,7 +128,7 @@ async fn notify(run: &Context, script: &str, alert: Alert) {
     };
     match ran.await {
         Ok(Ran::Done(
-            Hooked {
+            HookResult {
                 complaint: Some(complaint),
             },
             _,
@@ -187,7 +187,7 @@ async fn execute(
         Ok(hook) => hook,
         Err(error) => {
             return Ok(Ran::Done(
-                Hooked {
+                HookResult {
                     complaint: Some(format!("did not start: {error}")),
                 },
                 Failure::default(),
@@ -224,5 +224,5 @@ async fn execute(
         Some(code) => Some(format!("exited with {code}")),
         None => Some(format!("was stopped after {}", text::span(limit))),
     };
-    Ok(Ran::Done(Hooked { complaint }, output))
+    Ok(Ran::Done(HookResult { complaint }, output))
 }

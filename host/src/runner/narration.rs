@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::context::Context;
 use super::report::Report;
 use crate::machine::Effect;
+use crate::machine::cause_and_remedy;
 use crate::reconcile;
 use crate::types::{Blame, Event, Progress, Status, millis, text};
 
@@ -119,6 +120,7 @@ pub(super) fn ending(run: &Context, report: &Report, attempts: u32) {
         reason,
         ..
     } = report;
+    let (reason, remedy) = cause_and_remedy(id, reason);
     run.outer.status(&format!("{status}: {reason}"));
     match status {
         Status::Succeeded if attempts == 1 => {}
@@ -132,11 +134,9 @@ pub(super) fn ending(run: &Context, report: &Report, attempts: u32) {
         .filter(|&time| time > Timestamp::now() && *status != Status::Cancelled);
     match worth_it.map(text::local_time) {
         _ if status.is_success() => {}
-        Some(time) => run.console.say(format_args!(
-            "after {time}, continue with: recoup resume {id}"
-        )),
-        None => run
+        Some(time) => run
             .console
-            .say(format_args!("continue with: recoup resume {id}")),
+            .say(format_args!("after {time}, continue with: {remedy}")),
+        None => run.console.say(format_args!("continue with: {remedy}")),
     }
 }

@@ -65,7 +65,7 @@ impl Process {
         tokio::select! {
             biased;
             liveness = self.tree.stop(first) => liveness,
-            () = control.insisted() => self.tree.stop(Signal::KILL).await,
+            () = control.cancelled_again() => self.tree.stop(Signal::KILL).await,
         }
     }
 

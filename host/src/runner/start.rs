@@ -20,7 +20,7 @@ use super::prepared::Prepared;
 use super::report::Report;
 use super::{delivery, hooks, narration, process, ways};
 use crate::agent::Caps;
-use crate::driver::Ledger;
+use crate::driver::RunStore;
 use crate::machine::{Deadline, Input, Machine, Obstacle, Plan};
 use crate::policy::Source;
 use crate::routes::{Route, Urgency};
@@ -328,7 +328,7 @@ pub(super) async fn supervise(
     let driver = Driver::new(
         &run,
         Machine::new(plan, progress),
-        Ledger::new(store, move |_, commit| writer.commit(commit)),
+        RunStore::new(store, move |_, commit| writer.commit(commit)),
         inputs,
     );
     let renew = async || {

@@ -13,9 +13,9 @@ use crate::types::Liveness;
 /// How long processes get to go after SIGKILL. One in uninterruptible I/O may never.
 pub(super) const AFTER_KILL: Duration = Duration::from_secs(10);
 
-/// A child that has just been forked shares its parent's locks for a moment, and a keeper may exit
-/// in the middle of a survey.
-const DOUBT_LASTS: Duration = Duration::from_millis(200);
+/// A child that has just been forked shares its parent's locks for a moment, a keeper may exit
+/// in the middle of a survey, and on a busy machine a killed process is slow to close its files.
+const DOUBT_LASTS: Duration = Duration::from_secs(2);
 
 impl Slot {
     /// Whether anything that was started in it may still be running.

@@ -1,6 +1,6 @@
 //! How a turn ended, and what may be held against it.
 
-use recoup::agent::{Brief, Ending, Stream};
+use recoup::agent::{Brief, Stream, TurnResult};
 use recoup::{Code, Failure};
 use serde_json::json;
 
@@ -8,9 +8,9 @@ use super::stage::*;
 
 const CLAUDE: &str = "claude -p --session-id ID task";
 
-pub fn failure(ending: Ending) -> Failure {
+pub fn failure(ending: TurnResult) -> Failure {
     match ending {
-        Ending::Failed(failure) => failure,
+        TurnResult::Failed(failure) => failure,
         other => panic!("{other:?} is no failure"),
     }
 }
@@ -18,9 +18,9 @@ pub fn failure(ending: Ending) -> Failure {
 #[test]
 fn in_text_mode_a_turn_is_finished_once_its_answer_is_printed() {
     for (printed, ending) in [
-        ("", Ending::Unknown),
-        ("All of it", Ending::Unknown),
-        ("All of it\nis done.", Ending::Finished),
+        ("", TurnResult::Unknown),
+        ("All of it", TurnResult::Unknown),
+        ("All of it\nis done.", TurnResult::Finished),
     ] {
         let stage = Stage::new();
         let mut attempt = stage.start(CLAUDE);
@@ -47,7 +47,7 @@ fn a_result_outranks_the_exit_code_however_it_is_chunked() {
         for chunk in output.as_bytes().chunks(random.usize(1..40)) {
             attempt.0.output(Stream::Stdout, chunk);
         }
-        assert_eq!(attempt.exits(143).ending, Ending::Finished, "{output}");
+        assert_eq!(attempt.exits(143).ending, TurnResult::Finished, "{output}");
     }
 }
 
@@ -57,15 +57,15 @@ fn a_result_after_the_kill_or_beside_open_work_is_no_success() {
     let mut attempt = stage.start(CLAUDE);
     attempt.0.mark_kill();
     attempt.out(result(json!({})));
-    assert_eq!(attempt.exits(0).ending, Ending::Unknown);
+    assert_eq!(attempt.exits(0).ending, TurnResult::Unknown);
 
     let tasks = json!({"subtype": "background_tasks_changed", "tasks": [{"task_id": "a"}]});
     let [mut hung, mut exited] = [(); 2].map(|()| stage.start(CLAUDE));
     for attempt in [&mut hung, &mut exited] {
         attempt.out(format!("{tasks}\n{}", result(json!({}))));
     }
-    assert_eq!(hung.killed().ending, Ending::Unknown);
-    assert!(matches!(exited.exits(0).ending, Ending::Incomplete(_)));
+    assert_eq!(hung.killed().ending, TurnResult::Unknown);
+    assert!(matches!(exited.exits(0).ending, TurnResult::Incomplete(_)));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn no_turn_and_a_loop_stop_are_incomplete() {
     ] {
         let mut attempt = Stage::new().start(line);
         attempt.out(output);
-        assert!(matches!(attempt.exits(0).ending, Ending::Incomplete(_)));
+        assert!(matches!(attempt.exits(0).ending, TurnResult::Incomplete(_)));
     }
 }
 
@@ -94,7 +94,7 @@ fn denied_work_stays_incomplete_until_a_call_is_allowed() {
             json!({"permission_denials": vec![json!({}); denials]}),
         ));
         let account = attempt.exits(0);
-        assert_eq!(account.ending == Ending::Finished, finished, "{calls}");
+        assert_eq!(account.ending == TurnResult::Finished, finished, "{calls}");
         agent.learn(&account);
     }
 }

@@ -1,7 +1,7 @@
 //! The agents that exit 0 on an error, keep a database, or never print their conversation's id.
 
 use recoup::Code;
-use recoup::agent::Ending;
+use recoup::agent::TurnResult;
 use serde_json::{Value, json};
 
 use super::endings::failure;
@@ -72,7 +72,7 @@ fn aiders_errors_are_text_unless_a_reply_only_quotes_them() {
             .ends_with("Incorrect API key provided")
     );
     let quoted = format!("{error}\nTokens: 1.2k sent, 11 received.");
-    assert_eq!(ending(&quoted), Ending::Unknown);
+    assert_eq!(ending(&quoted), TurnResult::Unknown);
     let overflow = ending("Tokens: 596 sent, 0 received.\nModel m has hit a token limit!");
     assert_eq!(failure(overflow).code, Some(Code::CONTEXT_LENGTH_EXCEEDED));
 }
@@ -121,6 +121,6 @@ fn opencode_is_followed_in_its_database() {
     assert_eq!(account.conversation.as_deref(), Some(id));
     assert_eq!(
         (account.ending, account.spend.tokens()),
-        (Ending::Finished, 5)
+        (TurnResult::Finished, 5)
     );
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use recoup::agent::{Ending, Observer, ProcessInfo};
+use recoup::agent::{Observer, ProcessInfo, TurnResult};
 use serde_json::json;
 
 use super::stage::*;
@@ -38,7 +38,10 @@ fn a_job_without_an_agent_is_left_to_its_output() {
         .discover(&[process(&stage, PID, "claude --version")]);
     assert!(attempt.out(json!({"type": "tool_progress"})));
     let account = attempt.exits(1);
-    assert_eq!((account.ending, account.evidence), (Ending::Unknown, None));
+    assert_eq!(
+        (account.ending, account.evidence),
+        (TurnResult::Unknown, None)
+    );
 }
 
 #[test]

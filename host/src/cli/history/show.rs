@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use recoup::store::{Doing, Event, Run};
+use recoup::summary::Need;
 use recoup::text::{local_time, one_line, span};
 use recoup::{StoreError, wire};
 use serde::Serialize;
@@ -120,7 +121,11 @@ fn outlook(out: &mut impl Write, run: &Run) -> io::Result<()> {
         Some(_) => writeln!(out, "\n{}", safe(words::activity(run))),
         None if run.ended_on_a_question() => writeln!(out, "\n{WARY}{QUESTION}{WARY:#}"),
         None if run.status.is_success() => Ok(()),
-        None => writeln!(out, "\ncontinue with: recoup resume {}", run.id),
+        None => {
+            let command = Need::of(run)
+                .map_or_else(|| format!("recoup resume {}", run.id), |need| need.command);
+            writeln!(out, "\ncontinue with: {command}")
+        }
     }
 }
 

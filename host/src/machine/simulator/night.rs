@@ -13,8 +13,8 @@ use super::world::{Job, Script, World, answer, ended};
 use crate::commit::Commit;
 use crate::dispatcher::Dispatcher;
 use crate::machine::{
-    Deadline, Effect, Failed, Hooked, Input, Limits, Machine, Obstacle, Outcome, Plan, Recovered,
-    Step,
+    Deadline, Effect, Failed, HookResult, Input, Limits, Machine, Obstacle, Outcome, Plan,
+    Recovered, Step,
 };
 use crate::policy::Source;
 use crate::routes::{self, News, Route, RouteState, Urgency};
@@ -360,7 +360,7 @@ impl Night {
             }
             Effect::Compact => self.step(
                 index,
-                Input::Compacted(Some(Hooked { complaint: None }), Default::default()),
+                Input::Compacted(Some(HookResult { complaint: None }), Default::default()),
             ),
             Effect::Recover => at_once(Input::Recovered(match run.disk.progress.stage {
                 Stage::Verify { .. } => Recovered::Finished,
@@ -374,7 +374,7 @@ impl Night {
                     .then(|| Failed::new(Failure::declared(Code::EXECUTION_FAILED), 1).into());
                 Next::Input(
                     elapsed + 20,
-                    Input::Verified(Hooked { complaint: None }, failed),
+                    Input::Verified(HookResult { complaint: None }, failed),
                 )
             }
             Effect::Decide(failure, past) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::machine::{Attempted, Failed, Input, Obstacle, Outcome, Sign};
+use crate::machine::{AttemptResult, Failed, Input, Obstacle, Outcome, Sign};
 use crate::types::{Code, Failure, Reconciled};
 
 /// The seconds of work in a job.
@@ -48,7 +48,7 @@ pub(super) struct Script {
 
 pub(super) fn ended(outcome: Outcome, reconciled: Option<(Code, Reconciled)>) -> Input {
     Input::Ended(
-        Attempted {
+        AttemptResult {
             signs: Vec::new(),
             exit_code: None,
             took: Duration::ZERO,

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::Machine;
 use crate::machine::caps::Caps;
-use crate::machine::protocol::{Attempted, Effect, End, Failed, Hooked, Outcome, Recovered, Sign};
+use crate::machine::protocol::{
+    AttemptResult, Effect, Failed, HookResult, Outcome, Recovered, RunResult, Sign,
+};
 use crate::routes::{MOVE_ON, News};
 use crate::types::millis::{self, between, later};
 use crate::types::{AgentNotes, Code, Event, Failure, Reconciled, Stage, Status};
@@ -31,7 +33,7 @@ impl Machine {
                     self.served(true);
                 }
                 Sign::Answer => self.served(true),
-                Sign::NoRefusal if self.flight.is_first => self.served(false),
+                Sign::NoRefusal if self.route_use.is_first => self.served(false),
                 Sign::NoRefusal => {}
                 Sign::Refusal(failure, wait) => {
                     stop = self.refused(wait).then_some(failure).or(stop)
@@ -70,24 +72,24 @@ impl Machine {
     }
 
     pub(super) fn served(&mut self, worked: bool) {
-        if !self.flight.is_served {
+        if !self.route_use.is_served {
             let news = News::Served {
-                started: self.flight.started,
+                started: self.route_use.started,
                 worked,
             };
             self.report(self.progress.routing.current, news);
         }
         self.progress.routing.has_worked |= worked;
-        (self.flight.is_served, self.flight.is_first) = (worked, false);
-        self.flight.refused_since = self.flight.refused_since.filter(|_| !worked);
+        (self.route_use.is_served, self.route_use.is_first) = (worked, false);
+        self.route_use.refused_since = self.route_use.refused_since.filter(|_| !worked);
     }
 
     /// Whether to leave the agent's own retries for another route.
     fn refused(&mut self, wait: Duration) -> bool {
-        self.flight.is_served = false;
-        let since = *self.flight.refused_since.get_or_insert(self.now);
+        self.route_use.is_served = false;
+        let since = *self.route_use.refused_since.get_or_insert(self.now);
         let is_first =
-            self.flight.is_first && between(self.flight.started, self.now) < LONGEST_TURN;
+            self.route_use.is_first && between(self.route_use.started, self.now) < LONGEST_TURN;
         if let Some(until) = self
             .route()
             .filter(|_| is_first)
@@ -105,8 +107,8 @@ impl Machine {
         between(since, later(self.now, wait)) > MOVE_ON && self.choices().iter().any(is_free)
     }
 
-    pub(super) fn ended(&mut self, attempted: Attempted) -> Effect {
-        let Attempted {
+    pub(super) fn ended(&mut self, attempted: AttemptResult) -> Effect {
+        let AttemptResult {
             signs,
             exit_code,
             took,
@@ -169,7 +171,7 @@ impl Machine {
         Effect::Verify { rescued }
     }
 
-    pub(super) fn verified(&mut self, hooked: Hooked, failed: Option<Box<Failed>>) -> Effect {
+    pub(super) fn verified(&mut self, hooked: HookResult, failed: Option<Box<Failed>>) -> Effect {
         self.note_hook("verify", hooked);
         match failed {
             Some(failed) => self.failed(*failed),
@@ -179,8 +181,8 @@ impl Machine {
 
     fn succeeded(&mut self) -> Effect {
         // A success that a resume only found out about says nothing of the route as it is now.
-        if self.flight.started != Default::default() {
-            self.flight.is_served = false;
+        if self.route_use.started != Default::default() {
+            self.route_use.is_served = false;
             self.served(true);
         }
         let status = match self.progress.stage {
@@ -188,6 +190,6 @@ impl Machine {
             Stage::Verify { rescued: false } | Stage::Between | Stage::Attempt => Status::Succeeded,
         };
         let reason = self.progress.reason.take().unwrap_or_default();
-        self.finish(End::new(status, 0, reason))
+        self.finish(RunResult::new(status, 0, reason))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Machine;
 use crate::machine::plan::EXIT_PAUSED;
-use crate::machine::protocol::{Effect, End, Failed, Obstacle};
+use crate::machine::protocol::{Effect, Failed, Obstacle, RunResult};
 use crate::routes::{Closure, News};
 use crate::types::millis::{between, later};
 use crate::types::{
@@ -30,9 +30,9 @@ impl Machine {
             .copied()
             .unwrap_or(0);
         let is_shared =
-            !failed.did_work && !self.plan.limits.max_wait.is_zero() && self.flight.tries > own;
+            !failed.did_work && !self.plan.limits.max_wait.is_zero() && self.route_use.tries > own;
         let history = History {
-            attempts_since_progress: is_shared.then_some(self.flight.tries),
+            attempts_since_progress: is_shared.then_some(self.route_use.tries),
             elapsed: since(progress.since).unwrap_or_default(),
             since_progress: since(progress.progressed),
             max_wait: self.plan.limits.max_wait,
@@ -61,10 +61,10 @@ impl Machine {
             .or(self.progress.since)
             .unwrap_or(self.now);
         let worked = between(
-            self.flight.started.max(base),
-            self.flight.refused_since.unwrap_or(self.now),
+            self.route_use.started.max(base),
+            self.route_use.refused_since.unwrap_or(self.now),
         );
-        if did_work && worked > LONG_WORK && self.flight.started != Default::default() {
+        if did_work && worked > LONG_WORK && self.route_use.started != Default::default() {
             self.progress.progressed = Some(later(base, worked));
         }
     }
@@ -113,7 +113,9 @@ impl Machine {
                 Some(reason) => {
                     self.progress.resume_at =
                         decision.retry_after.map(|wait| later(self.now, wait));
-                    self.finish(End::new(Status::Failed, failed.exit_code, reason).exhausted())
+                    self.finish(
+                        RunResult::new(Status::Failed, failed.exit_code, reason).exhausted(),
+                    )
                 }
                 None => self.carry_on(),
             },
@@ -142,19 +144,21 @@ impl Machine {
     }
 
     /// Prepares the next attempt as the decision says, or gives the run's end.
-    fn act_on(&mut self, decision: &Decision, exit_code: i32) -> Option<End> {
-        let failed = || End::new(Status::Failed, exit_code, &decision.reason);
+    fn act_on(&mut self, decision: &Decision, exit_code: i32) -> Option<RunResult> {
+        let failed = || RunResult::new(Status::Failed, exit_code, &decision.reason);
         self.progress.compact = decision.action == ActionKind::CompactAndRetry;
         let mut end = match decision.action {
             ActionKind::RetrySameNode | ActionKind::CompactAndRetry => None,
             ActionKind::PauseForHuman
                 if let Some(cap) = self.plan.limits.caps.reached(&self.progress.spend) =>
             {
-                Some(End::new(Status::Paused, EXIT_PAUSED, cap))
+                Some(RunResult::new(Status::Paused, EXIT_PAUSED, cap))
             }
-            ActionKind::PauseForHuman => {
-                Some(End::new(Status::Paused, EXIT_PAUSED, &decision.reason))
-            }
+            ActionKind::PauseForHuman => Some(RunResult::new(
+                Status::Paused,
+                EXIT_PAUSED,
+                &decision.reason,
+            )),
             ActionKind::FailTerminal => Some(failed()),
         };
         if end.is_none() && decision.code == Code::USAGE_LIMIT_BLOCKED {
@@ -167,7 +171,7 @@ impl Machine {
                 Some(most) => {
                     let reason =
                         format!("--auto-resume ({most}) is used up; resume after the usage window");
-                    end = Some(End { reason, ..failed() }.exhausted());
+                    end = Some(RunResult { reason, ..failed() }.exhausted());
                 }
                 None => self.progress.auto_resumes += 1,
             }
@@ -191,9 +195,9 @@ impl Machine {
     }
 
     /// A pause or a failure closes the route for this run. Neither ends a run that has another.
-    fn blame_route(&mut self, decision: &Decision, end: Option<End>) -> Option<End> {
+    fn blame_route(&mut self, decision: &Decision, end: Option<RunResult>) -> Option<RunResult> {
         let (index, refused) = (self.progress.routing.current, self.now);
-        let since = self.flight.refused_since.unwrap_or(refused);
+        let since = self.route_use.refused_since.unwrap_or(refused);
         if let Some(closure) = Closure::after(decision, self.plan.limits.max_wait, since, refused) {
             self.progress.routing.holds.insert(
                 index,
@@ -203,7 +207,7 @@ impl Machine {
                     until: closure.until,
                 },
             );
-            self.report(index, News::Refused(self.flight.started, closure.into()));
+            self.report(index, News::Refused(self.route_use.started, closure.into()));
         }
         if end.is_some() {
             self.progress.routing.ruled_out.insert(index);

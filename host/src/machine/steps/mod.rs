@@ -7,7 +7,7 @@ mod waiting;
 use jiff::Timestamp;
 
 use super::plan::{EXIT_OWN_ERROR, EXIT_PAUSED, Plan};
-use super::protocol::{BY_COMMAND, Effect, End, Failed, Input, Obstacle, Step};
+use super::protocol::{BY_COMMAND, Effect, Failed, Input, Obstacle, RunResult, Step};
 use crate::commit::{Commit, Report};
 use crate::routes::{News, Route, Urgency};
 use crate::types::{Event, Progress, Spend, Stage, Status};
@@ -22,7 +22,7 @@ pub(crate) struct Machine {
     /// Whether this step commits.
     commits: bool,
     /// The latest attempt of this process.
-    flight: Flight,
+    route_use: RouteUse,
     /// What the run had spent before it.
     spent_before: Spend,
     /// Its failure, while that is being decided.
@@ -31,7 +31,7 @@ pub(crate) struct Machine {
 
 /// An attempt's dealings with its route.
 #[derive(Clone, Copy, Debug, Default)]
-struct Flight {
+struct RouteUse {
     started: Timestamp,
     /// Other runs wait for word from it.
     is_first: bool,
@@ -50,7 +50,7 @@ impl Machine {
             now: Timestamp::MIN,
             unwritten: Commit::default(),
             commits: false,
-            flight: Flight::default(),
+            route_use: RouteUse::default(),
             failed: None,
             spent_before: Spend::default(),
         }
@@ -94,9 +94,9 @@ impl Machine {
     fn blocked(&mut self, obstacle: Obstacle, exit_code: i32) -> Effect {
         self.finish(match obstacle {
             Obstacle::NeedsPerson(reason) | Obstacle::NotRepeatable(reason) => {
-                End::new(Status::Paused, EXIT_PAUSED, reason)
+                RunResult::new(Status::Paused, EXIT_PAUSED, reason)
             }
-            Obstacle::StdoutClosed => End::new(
+            Obstacle::StdoutClosed => RunResult::new(
                 Status::Failed,
                 exit_code,
                 "its output is no longer being read",
@@ -106,8 +106,8 @@ impl Machine {
 
     fn cancelled(&mut self, signal: i32) -> Effect {
         self.finish(match signal {
-            BY_COMMAND => End::new(Status::Cancelled, 130, "stopped by `recoup cancel`"),
-            _ => End::new(
+            BY_COMMAND => RunResult::new(Status::Cancelled, 130, "stopped by `recoup cancel`"),
+            _ => RunResult::new(
                 Status::Cancelled,
                 128 + signal,
                 format!("stopped by signal {signal}"),
@@ -117,11 +117,11 @@ impl Machine {
 
     /// Not the job's failure, so a resume carries on as it does after a crash.
     fn broke(&mut self, error: String) -> Effect {
-        self.finish(End::new(Status::Crashed, EXIT_OWN_ERROR, error))
+        self.finish(RunResult::new(Status::Crashed, EXIT_OWN_ERROR, error))
     }
 
-    fn finish(&mut self, end: End) -> Effect {
-        let End {
+    fn finish(&mut self, end: RunResult) -> Effect {
+        let RunResult {
             status,
             exit_code,
             reason,

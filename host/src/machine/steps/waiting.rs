@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Flight, Machine};
+use super::{Machine, RouteUse};
 use crate::machine::plan::{EXIT_PAUSED, EXIT_TIMED_OUT};
-use crate::machine::protocol::{Effect, End, Hooked};
+use crate::machine::protocol::{Effect, HookResult, RunResult};
 use crate::routes::{Admission, Choice, MOVE_ON, Pass, Request, Urgency, Wait};
 use crate::types::millis::later;
 use crate::types::{Event, Spend, Stage, Status};
@@ -14,7 +14,7 @@ impl Machine {
     pub(super) fn carry_on(&mut self) -> Effect {
         self.progress.stage = Stage::Between;
         if let Some(reason) = self.plan.limits.caps.reached(&self.progress.spend) {
-            return self.finish(End::new(Status::Paused, EXIT_PAUSED, reason).exhausted());
+            return self.finish(RunResult::new(Status::Paused, EXIT_PAUSED, reason).exhausted());
         }
         let delay = self
             .progress
@@ -144,7 +144,7 @@ impl Machine {
 
     fn give_up_on(&mut self, route: &str) -> Effect {
         let reason = self.plan.limits.outlasted_by(route);
-        self.finish(End::new(Status::Paused, EXIT_PAUSED, reason).exhausted())
+        self.finish(RunResult::new(Status::Paused, EXIT_PAUSED, reason).exhausted())
     }
 
     pub(super) fn is_past_deadline(&self, time: Timestamp) -> bool {
@@ -155,7 +155,7 @@ impl Machine {
 
     fn past_deadline(&mut self) -> Effect {
         let reason = "the next attempt would start after the deadline";
-        self.finish(End::new(Status::Failed, EXIT_TIMED_OUT, reason).exhausted())
+        self.finish(RunResult::new(Status::Failed, EXIT_TIMED_OUT, reason).exhausted())
     }
 
     fn go(&mut self, pass: Pass) -> Effect {
@@ -178,11 +178,11 @@ impl Machine {
                 to: to.label.clone(),
             });
         }
-        self.flight = Flight {
+        self.route_use = RouteUse {
             is_first: pass.first.is_some(),
             refused_since: pass.first,
             tries: pass.tries,
-            ..Flight::default()
+            ..RouteUse::default()
         };
         self.progress.route = self.route().map(|route| route.label.clone());
         (self.progress.resume_at, self.progress.waits_for) = (None, None);
@@ -194,7 +194,7 @@ impl Machine {
     }
 
     /// Whatever came of it, the retry follows.
-    pub(super) fn compacted(&mut self, hooked: Option<Hooked>, spend: &Spend) -> Effect {
+    pub(super) fn compacted(&mut self, hooked: Option<HookResult>, spend: &Spend) -> Effect {
         self.progress.compact = false;
         self.progress.spend += spend;
         if let Some(hooked) = hooked {
@@ -206,7 +206,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn note_hook(&mut self, hook: &str, Hooked { complaint }: Hooked) {
+    pub(super) fn note_hook(&mut self, hook: &str, HookResult { complaint }: HookResult) {
         let ok = complaint.is_none();
         self.note(Event::Hook {
             hook: hook.into(),
@@ -218,7 +218,7 @@ impl Machine {
     fn start(&mut self) -> Effect {
         self.progress.attempts = self.progress.attempts.saturating_add(1);
         self.progress.stage = Stage::Attempt;
-        self.flight.started = self.now;
+        self.route_use.started = self.now;
         self.spent_before = self.progress.spend.clone();
         self.record(Event::AttemptStarted {
             attempt: self.progress.attempts,

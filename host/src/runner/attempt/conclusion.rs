@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::watching::{Attempt, Exit, Parts};
 use super::{rescue, verdict};
-use crate::agent::{Account, Ending};
+use crate::agent::{Account, TurnResult};
 use crate::classifier::is_refusal;
-use crate::machine::{Attempted, Failed, Obstacle, Outcome};
+use crate::machine::{AttemptResult, Failed, Obstacle, Outcome};
 use crate::reconcile::Snapshot;
 use crate::runner::context::Context;
 use crate::runner::input::Inputs;
@@ -18,7 +18,7 @@ use crate::types::{Failure, Liveness};
 const WINDING_DOWN: Duration = Duration::from_millis(300);
 
 /// An attempt that has ended.
-pub(in crate::runner) struct Ended {
+pub(in crate::runner) struct FinishedAttempt {
     pub(in crate::runner) process: Process,
     pub(in crate::runner) account: Account,
     pub(in crate::runner) is_agent: bool,
@@ -33,7 +33,7 @@ pub(in crate::runner) async fn conclude(
     mut attempt: Attempt,
     mut exit: Exit,
     inputs: &mut Inputs,
-) -> (Attempted, Ended) {
+) -> (AttemptResult, FinishedAttempt) {
     let took = attempt.parts.senses.clock.awake();
     let (exit_code, how) = describe(&exit);
     let was_filtering = attempt.is_filtering();
@@ -67,7 +67,8 @@ pub(in crate::runner) async fn conclude(
     }
     run.is_aborting.set(false);
     let account = senses.heard().observer.finish(exit_code);
-    if exit_code == Some(0) && !matches!(account.ending, Ending::Finished | Ending::Unknown) {
+    if exit_code == Some(0) && !matches!(account.ending, TurnResult::Finished | TurnResult::Unknown)
+    {
         exit = stop(run, &mut process).await.unwrap_or(exit);
     }
     drop(feeds);
@@ -108,7 +109,7 @@ pub(in crate::runner) async fn conclude(
         Outcome::Succeeded if agents.is_job => report_leftovers(run, &mut process).await,
         Outcome::Succeeded | Outcome::Blocked(_) | Outcome::Cancelled(_) | Outcome::Broke(_) => {}
     }
-    let attempted = Attempted {
+    let attempted = AttemptResult {
         signs,
         exit_code,
         took,
@@ -118,7 +119,7 @@ pub(in crate::runner) async fn conclude(
     };
     (
         attempted,
-        Ended {
+        FinishedAttempt {
             process,
             account,
             is_agent: agents.is_job,

@@ -10,7 +10,7 @@ use super::senses::Senses;
 use super::watching::{Attempt, Parts};
 use crate::agent::Settings;
 use crate::driver;
-use crate::machine::{Attempted, Failed, Outcome};
+use crate::machine::{AttemptResult, Failed, Outcome};
 use crate::policy::Policy;
 use crate::runner::activity::{Files, Notices};
 use crate::runner::context::Context;
@@ -26,7 +26,7 @@ use crate::types::{Code, Failure, Progress};
 pub(in crate::runner) enum Launched {
     /// With its stdout, if that is held.
     Running(Box<Attempt>, Option<Arc<Held>>),
-    NotStarted(Box<Attempted>),
+    NotStarted(Box<AttemptResult>),
 }
 
 pub(in crate::runner) fn launch(
@@ -129,7 +129,7 @@ fn name_of(command: &Command) -> String {
     command.get_program().to_string_lossy().into_owned()
 }
 
-fn not_started(run: &Context, program: &str, error: io::Error) -> Result<Attempted, RunError> {
+fn not_started(run: &Context, program: &str, error: io::Error) -> Result<AttemptResult, RunError> {
     let exit_code = match error.raw_os_error() {
         Some(libc::ENOENT) => 127,
         // The machine's trouble, not the command's.
@@ -152,7 +152,7 @@ fn not_started(run: &Context, program: &str, error: io::Error) -> Result<Attempt
         exit_code: Some(exit_code),
         ..Failure::declared(Code::TOOL_FAILED_PERMANENT)
     };
-    Ok(Attempted {
+    Ok(AttemptResult {
         signs: Vec::new(),
         exit_code: Some(exit_code),
         took: Duration::ZERO,

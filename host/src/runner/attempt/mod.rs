@@ -9,7 +9,7 @@ mod stragglers;
 mod verdict;
 mod watching;
 
-pub(super) use self::conclusion::{Ended, conclude, find_obstacle};
+pub(super) use self::conclusion::{FinishedAttempt, conclude, find_obstacle};
 pub(super) use self::launch::{Launched, launch, settings};
 pub(super) use self::rescue::recover;
 pub(super) use self::watching::{Attempt, Exit, Watched};

@@ -1,7 +1,7 @@
 //! What an attempt comes to, given how it ended and what its agent's record says. This does no I/O.
 
 use super::watching::Exit;
-use crate::agent::{Account, Ending};
+use crate::agent::{Account, TurnResult};
 use crate::machine::{EXIT_TIMED_OUT, Failed, Obstacle, Outcome};
 use crate::runner::error::cannot;
 use crate::types::{Code, Failure, Reconciled};
@@ -40,17 +40,19 @@ pub(super) fn outcome(
         (Exit::ChildPaused(reason), _) => Outcome::Blocked(Obstacle::NeedsPerson(reason)),
         (Exit::KeeperKilled, _) => failed(printed, 1),
 
-        (Exit::Exited(_) | Exit::Stopped(_), Ending::Finished)
-        | (Exit::Exited(0), Ending::Unknown) => Outcome::Succeeded,
-        (Exit::Exited(code), Ending::Failed(failure)) => failed(failure, code),
-        (Exit::Exited(code), Ending::Incomplete(why)) if code == 0 || account.refusal.is_none() => {
+        (Exit::Exited(_) | Exit::Stopped(_), TurnResult::Finished)
+        | (Exit::Exited(0), TurnResult::Unknown) => Outcome::Succeeded,
+        (Exit::Exited(code), TurnResult::Failed(failure)) => failed(failure, code),
+        (Exit::Exited(code), TurnResult::Incomplete(why))
+            if code == 0 || account.refusal.is_none() =>
+        {
             advised(
                 declared(Code::INCOMPLETE, why.clone()),
                 code,
                 format!("The last turn did not finish the task: {why}."),
             )
         }
-        (Exit::Exited(code), Ending::Incomplete(_) | Ending::Unknown) => {
+        (Exit::Exited(code), TurnResult::Incomplete(_) | TurnResult::Unknown) => {
             failed(account.refusal.clone().unwrap_or(printed), code)
         }
 
@@ -67,7 +69,7 @@ pub(super) fn outcome(
                 format!("You were stopped for repeating yourself: {what}. Do something else.");
             advised(declared(Code::LOOPING, what), 1, advice)
         }
-        (Exit::Aborted(Abort::Stalled(_)), Ending::Failed(failure)) => {
+        (Exit::Aborted(Abort::Stalled(_)), TurnResult::Failed(failure)) => {
             failed(failure, EXIT_TIMED_OUT)
         }
         (Exit::Aborted(abort), _) => {
@@ -82,16 +84,16 @@ pub(super) fn outcome(
 
 /// Weighs what the declared files say of a killed attempt against its agent's own word. Whichever
 /// objects wins.
-pub(super) fn weigh(files: Option<Reconciled>, ending: &Ending) -> Option<Reconciled> {
+pub(super) fn weigh(files: Option<Reconciled>, ending: &TurnResult) -> Option<Reconciled> {
     match (files, ending) {
-        (Some(files), Ending::Failed(_) | Ending::Incomplete(_)) if files.rescued => Some(
+        (Some(files), TurnResult::Failed(_) | TurnResult::Incomplete(_)) if files.rescued => Some(
             Reconciled::keep("the agent's own record says that it had not finished"),
         ),
         (Some(files), _) if files.rescued || files.objects => Some(files),
-        (_, Ending::Finished) => Some(Reconciled {
+        (_, TurnResult::Finished) => Some(Reconciled {
             rescued: true,
             ..Reconciled::abstain("the agent had finished its turn and printed its answer")
         }),
-        (files, Ending::Failed(_) | Ending::Incomplete(_) | Ending::Unknown) => files,
+        (files, TurnResult::Failed(_) | TurnResult::Incomplete(_) | TurnResult::Unknown) => files,
     }
 }
