@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all of them, and prints Markdown tables."""
+"""Runs the benchmarks that are named, or all but `night`, and prints Markdown tables."""
 
 import argparse
 import sys
@@ -10,6 +10,7 @@ from . import (
     classify,
     journal,
     kill,
+    night,
     output,
     policy,
     recipe,
@@ -40,6 +41,7 @@ def main() -> int:
         "report": summary.run,
         "nodes": watchdog.nodes,
         "counted": service.counted,
+        "night": lambda: night.run(options.seeds, options.keep),
     }
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
@@ -51,12 +53,16 @@ def main() -> int:
         default=[classify.DEFAULT_CASES],
         help="failures for `classify`, as `recoup decide --jsonl` reads them",
     )
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, metavar="N", default=night.SEEDS, help="for `night`"
+    )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="where `night` leaves its logs")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in benchmarks]:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(benchmarks)}")
 
     machine, rows, failed = report.machine(), [], []
-    for name in options.names or benchmarks:
+    for name in options.names or [name for name in benchmarks if name != "night"]:
         print(f"{name}…", file=sys.stderr)
         started = time.monotonic()
         try:

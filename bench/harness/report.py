@@ -52,7 +52,25 @@ class Growth:
         return [self.work, self.sizes, *figures, _verdict(ratio <= LINEAR)]
 
 
-Row = Versus | Growth
+@dataclass(frozen=True)
+class Standing:
+    """How one contender came through the nights."""
+
+    name: str
+    fallback: bool
+    finished: str
+    false_successes: int
+    wasted_tokens: int
+    refused: int
+    seconds_lost: float
+
+    def cells(self) -> list[str]:
+        counts = [f"{n:,}" for n in (self.false_successes, self.wasted_tokens, self.refused)]
+        lost = f"{self.seconds_lost / 60:.0f} min"
+        return [self.name, "Codex" if self.fallback else "none", self.finished, *counts, lost]
+
+
+Row = Versus | Growth | Standing
 
 
 def span(seconds: float) -> str:
@@ -99,8 +117,11 @@ def machine() -> str:
 def tables(rows: Sequence[Row]) -> list[str]:
     versus = [row.cells() for row in rows if isinstance(row, Versus)]
     growth = [row.cells() for row in rows if isinstance(row, Growth)]
-    both = (
+    standings = [row.cells() for row in rows if isinstance(row, Standing)]
+    measures = ["false successes", "wasted tokens", "refused requests", "time lost a job"]
+    every = (
+        _table(["contender", "fallback", "jobs finished (each night)", *measures], standings),
         _table(["work", "recoup", "peer", "target", "met"], versus),
         _table(["work", "sizes", "usual", "ten times", "ratio", f"ratio ≤ {LINEAR}"], growth),
     )
-    return [table for table in both if table]
+    return [table for table in every if table]

@@ -1,0 +1,76 @@
+"""How each contender runs one job: a shell script that finds the prompt in $TASK."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import clis
+
+CLAUDE, CODEX = shlex.join(clis.CLAUDE.headless), shlex.join(clis.CODEX.headless)
+
+# A try that ends with this code is not worth repeating.
+HOPELESS = 77
+
+
+def once(fallback: bool, limit: str = "1h", flags: str = "") -> str:
+    """One try. By default it may take three times the turns and the time that a job needs."""
+    claude = f'timeout {limit} {CLAUDE} --max-turns 30 {flags} "$TASK"'
+    if fallback:
+        return f'{claude} || timeout 1h {CODEX} "$TASK"'
+    bad_key = f"grep -qi 'failed to authenticate' said && exit {HOPELESS}"
+    return f"{claude} >said && exec cat said; cat said >&2; {bad_key}; exit 1"
+
+
+def recoup(fallback: bool) -> str:
+    flags = f"--fallback {shlex.quote(CODEX)}" if fallback else ""
+    return f'"$RECOUP" run {flags} -- {CLAUDE} "$TASK"'
+
+
+def until(fallback: bool) -> str:
+    """It continues the conversation, and starts afresh at every third try."""
+    return f"""
+        tries=0 again=
+        until ({once(fallback, flags="$again")}); do
+          [ $? = {HOPELESS} ] && exit 1
+          tries=$((tries + 1))
+          [ $((tries % 3)) = 0 ] && again= || again=--continue
+          sleep 5m
+        done
+    """
+
+
+def retry(fallback: bool, limit: str = "1h") -> str:
+    flags = f"--until=0,{HOPELESS} --delay=60,120,240,480,900"
+    return f"retry {flags} -- sh -c {shlex.quote(once(fallback, limit))}"
+
+
+def watchdog(fallback: bool) -> str:
+    """The variable does nothing for a loop or a rejected conversation, so `retry` sees to those."""
+    # It must be left to sit out a usage window, unless there is another agent to turn to.
+    return "CLAUDE_CODE_RETRY_WATCHDOG=1 " + retry(fallback, "30m" if fallback else "6h")
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    fallback: bool
+    script: str
+
+    @property
+    def folder(self) -> str:
+        return self.name + ("-fallback" if self.fallback else "")
+
+
+SETUPS: dict[str, Callable[[bool], str]] = {
+    "recoup": recoup,
+    "bare": once,
+    "until": until,
+    "retry": retry,
+    "watchdog": watchdog,
+}
+
+CONTENDERS = [
+    Contender(name, fallback, setup(fallback))
+    for name, setup in SETUPS.items()
+    for fallback in (False, True)
+]
