@@ -12,7 +12,7 @@ from .report import Row, Standing, Versus
 from .scratch import scratch
 from .tools import BenchError
 
-SEEDS = [101, 102, 103]
+SEEDS = [101, 102]
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ def once(fallback: bool, limit: str = "1h", flags: str = "") -> str:
     """One try. By default it may take three times the turns and the time that a job needs."""
     claude = f'timeout {limit} {CLAUDE} --max-turns 30 {flags} "$TASK"'
     if fallback:
-        return f'{claude} || timeout 1h {CODEX} "$TASK"'
-    bad_key = f"grep -qi 'failed to authenticate' said && exit {HOPELESS}"
+        return f'{claude} || timeout 1h {CODEX} "$TASK" || exit 1'
+    bad_key = f"grep -qE 'Failed to authenticate|run /login' said && exit {HOPELESS}"
     return f"{claude} >said && exec cat said; cat said >&2; {bad_key}; exit 1"
 
 
@@ -40,7 +40,7 @@ def until(fallback: bool) -> str:
 
 
 def retry(fallback: bool, limit: str = "1h") -> str:
-    flags = f"--until=0,{HOPELESS} --delay=60,120,240,480,900"
+    flags = "--while=1 --delay=60,120,240,480,900"
     return f"retry {flags} -- sh -c {shlex.quote(once(fallback, limit))}"
 
 
