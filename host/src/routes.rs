@@ -14,6 +14,10 @@ pub(crate) const MOVE_ON: Duration = Duration::from_secs(120);
 /// A new run may try a closed route whose last refusal is older than this.
 const STALE: Duration = Duration::from_secs(300);
 
+/// A closure whose time has been up for this long says nothing of the route. A job on a fallback
+/// can easily take half of it before the next one tries.
+const FORGOTTEN: Duration = Duration::from_secs(3600);
+
 /// The gap between two waiting runs, both for going first and for following.
 const TURN: Duration = Duration::from_secs(1);
 
@@ -328,6 +332,6 @@ impl Closure {
 
     /// Whether its time has long been up, with nobody trying since.
     pub(crate) fn is_forgotten(&self, now: Timestamp) -> bool {
-        between(self.until, now) > 2 * STALE
+        between(self.until, now) > FORGOTTEN
     }
 }

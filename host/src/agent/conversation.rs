@@ -44,6 +44,8 @@ pub(super) struct Conversation {
     reported_turns: u64,
     open: VecDeque<Open>,
     cycles: HashMap<Thread, Cycles>,
+    /// When it was last given a task.
+    prompted: Duration,
     seen: VecDeque<(u64, Source)>,
     /// The last step repeated an earlier one, so a remark about it is no progress.
     repeating: bool,
@@ -72,6 +74,7 @@ impl Conversation {
             reported_turns: 0,
             open: VecDeque::new(),
             cycles: HashMap::new(),
+            prompted: Duration::ZERO,
             seen: VecDeque::new(),
             repeating: false,
             recent_steps: VecDeque::new(),
@@ -94,7 +97,7 @@ impl Conversation {
         match event {
             Event::Lost => self.lost = true,
             Event::Prompt(text) => {
-                self.active = true;
+                (self.active, self.prompted) = (true, now);
                 let prompts = self.prompts.get_or_insert_default();
                 if prompts.len() < MAX_PROMPTS {
                     *prompts += &letters(&text);
@@ -277,7 +280,7 @@ impl Conversation {
             began: open.began,
             ended: now,
         };
-        let cycles = self.cycles.entry(open.thread).or_default();
+        let cycles = (self.cycles.entry(open.thread)).or_insert_with(|| Cycles::new(self.prompted));
         cycles.push(step, self.settings.repeats);
     }
 

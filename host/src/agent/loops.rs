@@ -62,9 +62,21 @@ pub(super) struct Cycles {
     recent: VecDeque<Done>,
     /// By the length of the cycle.
     streaks: [Streak; MAX_CYCLE],
+    /// When the model was last asked for a step.
+    asked: Duration,
+    /// The steps that repeated nothing, and the time that the model took to come up with them.
+    new_steps: u32,
+    thinking: Duration,
 }
 
 impl Cycles {
+    pub fn new(began: Duration) -> Cycles {
+        Cycles {
+            asked: began,
+            ..Cycles::default()
+        }
+    }
+
     pub fn push(&mut self, step: Done, repeats: u32) {
         for (length, streak) in (1..).zip(&mut self.streaks) {
             let earlier = self.recent.iter().nth_back(length - 1);
@@ -81,6 +93,11 @@ impl Cycles {
                 };
             }
         }
+        if self.streaks.iter().all(|streak| streak.steps == 0) {
+            self.new_steps += 1;
+            self.thinking += step.began.saturating_sub(self.asked);
+        }
+        self.asked = step.ended;
         if self.recent.len() == MAX_CYCLE {
             self.recent.pop_front();
         }
@@ -94,7 +111,8 @@ impl Cycles {
         let calls: Vec<_> = cycle.map(|step| step.call.as_str()).collect();
         let rounds = (streak.steps / length) as u32;
         let whole = self.recent.back()?.ended.saturating_sub(streak.began);
-        // A model may think for many seconds, so time in the tool says more than time in all.
+        // A model that is slow at every step is not waiting for anything.
+        let thinking = self.thinking / self.new_steps.max(1) * length as u32;
         let waits = |call: &&str| {
             ["sleep", "wait", "write_stdin"]
                 .iter()
@@ -102,7 +120,7 @@ impl Cycles {
         };
         let slow_tool = Duration::from_secs(if calls.iter().any(waits) { 4 } else { 30 });
         let slow = streak.in_tools / rounds >= slow_tool.min(stall / 4)
-            || whole / rounds >= Duration::from_secs(60).min(stall / 4);
+            || (whole / rounds).saturating_sub(thinking) >= Duration::from_secs(60).min(stall / 4);
         if slow && now < streak.full?.saturating_add(grace) {
             return None;
         }
@@ -113,7 +131,37 @@ impl Cycles {
 
 #[cfg(test)]
 mod tests {
-    use super::fingerprint;
+    use super::*;
+
+    /// The repeats after which it is a loop. Times are the seconds before a call and in it.
+    fn repeats_allowed(usual: u64, between: u64, in_tool: u64) -> u32 {
+        let s = Duration::from_secs;
+        let (mut cycles, mut now) = (Cycles::new(s(1000)), 1000);
+        for repeats in 1..100 {
+            let began = now + if repeats == 1 { usual } else { between };
+            now = began + in_tool;
+            let step = Done {
+                fingerprint: 7,
+                call: "make".into(),
+                began: s(began),
+                ended: s(now),
+            };
+            cycles.push(step, 8);
+            if cycles.looping(s(now), s(600), s(3600)).is_some() {
+                return repeats;
+            }
+        }
+        panic!("it was never a loop");
+    }
+
+    #[test]
+    fn a_slow_model_is_not_slow_polling() {
+        assert_eq!(repeats_allowed(5, 5, 0), 8);
+        assert_eq!(repeats_allowed(120, 120, 0), 8);
+        assert_eq!(repeats_allowed(90, 130, 0), 8);
+        assert_eq!(repeats_allowed(5, 120, 0), 8 + 30);
+        assert_eq!(repeats_allowed(120, 120, 60), 8 + 20);
+    }
 
     #[test]
     fn times_and_ids_are_no_news_but_counts_are() {

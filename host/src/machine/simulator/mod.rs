@@ -135,6 +135,27 @@ fn outages_are_outlasted_with_no_flags() {
 }
 
 #[test]
+fn an_agent_asks_a_closed_route_once_unless_its_starts_are_few() {
+    let stops = |max_attempts, max_wait| {
+        let outage = Outage {
+            route: 0,
+            span: 0..HOUR,
+            codes: vec![Code::PROVIDER_UNAVAILABLE],
+            states_its_end: false,
+        };
+        let mut spec = patient(Job::Agent, 1);
+        (spec.limits.max_attempts, spec.limits.max_wait) = (max_attempts, max_wait);
+        Night::new(1, World::calm(vec![outage]), vec![spec])
+            .run()
+            .runs[0]
+            .stops
+    };
+    assert!(stops(None, History::RUN_MAX_WAIT) > 12);
+    assert_eq!(stops(Some(100), History::RUN_MAX_WAIT), 0);
+    assert_eq!(stops(None, Duration::ZERO), 0);
+}
+
+#[test]
 fn fifty_runs_take_turns_although_they_crash() {
     for seed in 0..3 {
         let outage = Outage {

@@ -85,6 +85,8 @@ pub(super) struct Run {
     pub(super) disk: Disk,
     /// The second at which each attempt began.
     pub(super) starts: Vec<u64>,
+    /// How many of them the machine stopped.
+    pub(super) stops: usize,
 }
 
 pub(super) struct Night {
@@ -116,6 +118,7 @@ impl Night {
             resumes_by_hand: 0,
             disk: Disk::default(),
             starts: Vec::new(),
+            stops: 0,
         };
         let (random, runs) = (Rng::with_seed(seed), specs.into_iter().map(run).collect());
         Night {
@@ -316,6 +319,7 @@ impl Night {
                 .map(|(at, input)| Next::Input(at, input))
                 .unwrap(),
             Effect::Stop(failure) => {
+                run.stops += 1;
                 run.script
                     .iter_mut()
                     .for_each(|script| script.lingers = false);

@@ -171,6 +171,7 @@ impl Script {
             from + 1 + 4 * retries,
         );
         let mut failure = Failure::declared(code.clone());
+        failure.status = Some(503);
         if outage.states_its_end {
             failure.headers.insert(
                 "retry-after".into(),

@@ -9,10 +9,13 @@ use crate::machine::protocol::{
 };
 use crate::routes::{MOVE_ON, News};
 use crate::types::millis::{self, between, later};
-use crate::types::{AgentNotes, Code, Event, Failure, Reconciled, Stage, Status};
+use crate::types::{AgentNotes, Code, Decision, Event, Failure, Reconciled, Stage, Status};
 
 /// How long an agent that is refused again and again keeps other runs from trying.
 const LONGEST_TURN: Duration = Duration::from_secs(300);
+
+/// A recipe that has fewer retries left than this may need the agent's own as well.
+const PLENTY: u32 = 12;
 
 impl Machine {
     /// Gives the failure with which the attempt is to be stopped, if it is.
@@ -36,7 +39,8 @@ impl Machine {
                 Sign::NoRefusal if self.route_use.is_first => self.served(false),
                 Sign::NoRefusal => {}
                 Sign::Refusal(failure, wait) => {
-                    stop = self.refused(wait).then_some(failure).or(stop)
+                    let leaves = self.refused(wait) || self.has_its_answer(&failure);
+                    stop = leaves.then_some(failure).or(stop)
                 }
                 Sign::Spent(spend) => {
                     self.progress.spend = self.spent_before.clone();
@@ -105,6 +109,17 @@ impl Machine {
                     .is_none_or(|hold| hold.until <= later(self.now, wait))
         };
         between(since, later(self.now, wait)) > MOVE_ON && self.choices().iter().any(is_free)
+    }
+
+    /// An attempt on a closed route asks whether it has opened. One refusal answers that, and the
+    /// agent's own retries would only multiply the recipe's. It may mend other errors, such as a
+    /// token that has expired.
+    fn has_its_answer(&self, refusal: &Failure) -> bool {
+        let is_plenty = |decision: &Decision| decision.attempts_left >= PLENTY;
+        self.route_use.is_first
+            && matches!(refusal.status, Some(429 | 500..))
+            && self.plan.limits.max_attempts.is_none()
+            && self.progress.decision.as_ref().is_some_and(is_plenty)
     }
 
     pub(super) fn ended(&mut self, attempted: AttemptResult) -> Effect {

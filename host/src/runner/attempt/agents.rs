@@ -29,8 +29,8 @@ pub(super) struct Agents {
     nested: BTreeMap<String, Spend>,
     pub(super) next_scan: Duration,
     told: Told,
-    /// The end of the wait that the agent last announced.
-    retries_at: Duration,
+    /// The end of the wait that the agent last announced, until the model answers.
+    retries_at: Option<Duration>,
 }
 
 /// What the machine has been told.
@@ -143,27 +143,22 @@ impl Agents {
         } = self.latest;
         signs.extend(progress.then_some(Sign::Progress));
         if let Some(wait) = announced_wait {
-            self.retries_at = now + wait;
+            self.retries_at = Some(now + wait);
             signs.push(Sign::Note(Event::AgentWaits {
                 wait_ms: millis::of(wait),
             }));
         }
         match refusal.as_ref().filter(|_| self.is_job) {
-            Some(refusal)
-                if announced_wait.is_some()
-                    || self
-                        .told
-                        .refusal
-                        .is_none_or(|told| now >= told + REMIND_EVERY) =>
-            {
+            Some(refusal) if announced_wait.is_some() || self.owes_refusal(now) => {
                 self.told.refusal = Some(now);
                 signs.push(Sign::Refusal(
                     Box::<Failure>::new(refusal.clone()),
-                    self.retries_at.saturating_sub(now),
+                    self.retries_at.unwrap_or(now).saturating_sub(now),
                 ));
             }
             Some(_) => {}
             None if answered && (self.told.refusal.take().is_some() || !before.answered) => {
+                self.retries_at = None;
                 signs.push(Sign::Answer)
             }
             None => {}
@@ -178,6 +173,12 @@ impl Agents {
             notes,
             signs,
         );
+    }
+
+    /// The request that follows an announced wait may be slow, and has not been refused.
+    fn owes_refusal(&self, now: Duration) -> bool {
+        let stands = self.retries_at.is_none_or(|at| now < at);
+        (self.told.refusal).is_none_or(|told| stands && now >= told + REMIND_EVERY)
     }
 
     pub(super) fn conclude(&mut self, run: &Context, account: &Account, signs: &mut Vec<Sign>) {
@@ -220,5 +221,21 @@ impl Agents {
             self.told.notes = notes.clone();
             signs.push(Sign::Notes(notes));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_stands_until_its_announced_wait_is_over() {
+        let s = Duration::from_secs;
+        let mut agents = Agents::new(true);
+        agents.told.refusal = Some(s(0));
+        assert!(agents.owes_refusal(s(200)));
+        agents.retries_at = Some(s(30));
+        assert!(agents.owes_refusal(s(20)));
+        assert!(!agents.owes_refusal(s(200)));
     }
 }

@@ -198,9 +198,7 @@ fn describe(exit: &Exit) -> (Option<i32>, String) {
         Exit::Aborted(abort) => format!("killed: {abort}"),
         Exit::Looping(_) => "killed: it repeats itself".into(),
         Exit::Stopped(failure) if failure.code.is_some() => format!("killed: {}", failure.message),
-        Exit::Stopped(_) => {
-            "killed: its provider keeps refusing, and there is another route".into()
-        }
+        Exit::Stopped(_) => "killed: its provider keeps refusing".into(),
         Exit::ChildPaused(_) => "killed: a child run has paused".into(),
         Exit::Cancelled(_) => "cancelled".into(),
         Exit::KeeperKilled => "the process that kept track of it was killed".into(),
