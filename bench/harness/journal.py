@@ -21,7 +21,9 @@ base = 0
 JOB = 'echo \'API Error: 529 {"type":"overloaded_error","message":"Overloaded"}\' >&2; exit 3'
 
 # Just under the 4 MiB of a log, at a pace at which all of it is kept.
-LONG_JOB = "for i in $(seq 8); do seq -f 'line %g of the output of a long job' 12000; sleep 0.3; done"
+LONG_JOB = (
+    "for i in $(seq 8); do seq -f 'line %g of the output of a long job' 12000; sleep 0.3; done"
+)
 
 
 def run() -> list[Row]:
