@@ -158,7 +158,7 @@ fn kills_at_random_moments_lose_nothing() {
         .job(&["--name", "n", "--max-attempts", "100000"], job)
         .spawn()
         .unwrap();
-    eventually(|| scratch.path("attempts").exists());
+    eventually(|| scratch.read("attempts").lines().count() > 1);
     let (mut random, mut announced) = (fastrand::Rng::with_seed(7), 0);
     for _ in 0..kills {
         std::thread::sleep(Duration::from_millis(random.u64(..400)));

@@ -203,11 +203,12 @@ fn ctrl_z_suspends_the_job_too_and_is_no_stall() {
         .unwrap();
     eventually(|| scratch.read("pid").ends_with('\n'));
     signal(&child, rustix::process::Signal::TSTP);
+    // A shell whose child was stopped just after `vfork` waits for it in state D.
     eventually(|| {
         scratch
             .shell("ps -o state= -p $(cat pid)")
             .out
-            .starts_with('T')
+            .starts_with(['T', 'D'])
     });
     std::thread::sleep(std::time::Duration::from_millis(1200));
     scratch.write("go", "");
