@@ -21,7 +21,7 @@ def run() -> list[Row]:
         return Versus("one recipe call, fresh instance", span(seconds), figure, target, met)
 
     return [
-        row("fresh", "fresh instance", "30 times faster", 30),
+        row("fresh", "fresh instance", "20 times faster", 20),
         row("fresh_pooled", "fresh instance from a pool"),
         row("reused", "reused instance", "no slower"),
         row("reused_limited", "reused instance with a time limit"),

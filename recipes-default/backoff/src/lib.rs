@@ -5,6 +5,12 @@ use std::time::Duration;
 use recoup_sdk::{Action, Blame, Failure, Patience, Recipe, Then, export_recipe, log};
 use serde::Deserialize;
 
+/// The standard library's allocator, in a release that uses the memory that the module starts with.
+/// Growing it would cost the host two system calls for each decision.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Backoff {

@@ -1,4 +1,4 @@
-//! The logic of the built-in `backoff` recipe, as an Extism plugin.
+//! The quick retries of the built-in `backoff` recipe, as an Extism plugin.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -10,9 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 mod random;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Backoff {
-    max_retries: u32,
+    retries: u32,
     #[serde(deserialize_with = "millis")]
     base: f64,
     #[serde(deserialize_with = "millis")]
@@ -58,7 +57,7 @@ fn millis<'de, D: Deserializer<'de>>(json: D) -> Result<f64, D::Error> {
 
 impl Backoff {
     fn decide(&self, mut failure: Failure) -> Action {
-        let (attempts, budget) = (failure.attempts, self.max_retries);
+        let (attempts, budget) = (failure.attempts, self.retries);
         if attempts >= budget {
             return Action {
                 kind: match self.then {
