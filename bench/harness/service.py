@@ -23,7 +23,8 @@ MOST_ROUNDS = 100
 def run() -> list[Row]:
     body = json.dumps(FAILURE | {"attempts": 1})
     with scratch() as here, serve(here) as server:
-        expect(server.decide(**FAILURE, attempts=1)["delay_ms"], 12_000, "the delay")
+        delay = server.decide(**FAILURE, attempts=1)["delay_ms"]
+        expect(12_000 <= delay <= 13_200, True, "a delay of the stated wait and its jitter")
         server.connection.close()
         _load(here, server, "/v1/decide", body)
         before = processes.resident_bytes(server.pid)
