@@ -16,6 +16,7 @@ mod steps;
 
 #[cfg(feature = "runner")]
 pub(crate) use self::caps::{Caps, cause_and_remedy};
+#[cfg(any(feature = "runner", test))]
 pub use self::plan::{Deadline, EXIT_OWN_ERROR, EXIT_PAUSED, EXIT_TIMED_OUT};
 pub(crate) use self::plan::{Limits, Plan};
 pub(crate) use self::protocol::*;

@@ -66,7 +66,7 @@ impl Document {
         }
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "runner")]
     pub(crate) fn read(file: &Path, max_mib: u64) -> Result<Document, ConfigError> {
         Document::decode(file, crate::files::read(file, max_mib))
     }

@@ -1,6 +1,5 @@
 //! The connection, and transactions on it.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -82,7 +81,8 @@ impl Store {
         }
     }
 
-    pub(crate) fn unusable(&self, cause: impl Display) -> StoreError {
+    #[cfg(feature = "runner")]
+    pub(crate) fn unusable(&self, cause: impl std::fmt::Display) -> StoreError {
         unusable(self.dir(), cause)
     }
 
