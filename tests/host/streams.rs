@@ -75,7 +75,9 @@ fn memory_does_not_grow_with_output() {
         let mut skip =
             |bytes| std::io::copy(&mut out.by_ref().take(bytes), &mut std::io::sink()).unwrap();
         let most = skip(SIZE - (8 << 20));
-        assert!(memory(&child, "VmHWM") < 40_000);
+        // Most of it is the pages of an unoptimised binary, which alone can pass 32 MB.
+        let peak = memory(&child, "VmHWM");
+        assert!(peak < 64_000, "{peak} kB");
         assert_eq!(most + skip(SIZE), SIZE);
         ran(child).exits(0);
     }
