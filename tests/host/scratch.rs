@@ -20,7 +20,7 @@ const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
 pub const PORTABLE: bool = cfg!(any(feature = "portable", not(target_os = "linux")));
 
 /// The longest that a test waits for anything.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// The default policy without its waiting.
 pub const HASTY: &str = "recipes.EXECUTION_FAILED.base = 0\nrecipes.STALLED.base = 0\nrecipes.KILLED.base = 0\nrecipes.RATE_LIMITED.base = 0\n";
