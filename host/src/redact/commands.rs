@@ -61,6 +61,9 @@ impl<'a> Command<'a> {
         let mut next = *cursor;
         self.look_for_unnamed(word, *cursor, found);
         if !word.starts_with(b"-") {
+            if word == b"htpasswd" || cursor.before().ends_with(b"rabbitmqctl add_user") {
+                last_argument(word, next, found);
+            }
             if next.eat_blanks() || next.eat_quote().is_some() {
                 self.flags = flags_of(word).unwrap_or(self.flags);
                 self.echoed = (word == b"echo").then_some(next).or(self.echoed);
@@ -128,6 +131,35 @@ impl<'a> Command<'a> {
             found.extend(password_before(before, b'/'));
         } else if self.hides_names && !before.ends_with(b"/") && is_key() {
             found.push(start..end.at);
+        }
+    }
+}
+
+/// Finds the password that follows a user's name, after any flags. `htpasswd` takes one only with
+/// `-b`, and a file first unless it has `-n`.
+fn last_argument(command: &[u8], mut cursor: Cursor, found: &mut Vec<Range<usize>>) {
+    let (mut is_given, mut before) = if command == b"htpasswd" {
+        (false, 2)
+    } else {
+        (true, 1)
+    };
+    for _ in 0..8 {
+        if !cursor.eat_blanks() {
+            return;
+        }
+        let argument = value::read(cursor, Link::Equals, 256);
+        match &cursor.line[argument.range.clone()] {
+            [b'-', flags @ ..] if !argument.quoted => {
+                is_given |= flags.contains(&b'b');
+                before += i32::from(flags.ends_with(b"C")) - i32::from(flags.contains(&b'n'));
+            }
+            _ if before > 0 => before -= 1,
+            _ if is_given => return value::find(&mut cursor, Kind::Password, Link::Equals, found),
+            _ => return,
+        }
+        cursor.at = argument.range.end;
+        if argument.quoted {
+            cursor.eat_quote();
         }
     }
 }

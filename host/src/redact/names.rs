@@ -17,14 +17,24 @@ pub(super) enum Kind {
     Perhaps,
 }
 
+#[rustfmt::skip]
 const PASSWORDS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "pwd",
-    "storepass",
-    "keypass",
+    "password", "passwd", "passphrase", "pwd", "storepass", "keypass", "passwort", "kennwort",
+    "wachtwoord", "motdepasse",  "senha", "contrasena",
 ];
+
+/// Names that the scanner cannot take for words, since they are not ASCII. Some lack their first
+/// letter, which has two cases.
+#[rustfmt::skip]
+pub(super) const NOT_ASCII: &[(&str, Kind)] = &[
+    ("密码", Kind::Password), ("密碼", Kind::Password), ("口令", Kind::Password),
+    ("パスワード", Kind::Password), ("비밀번호", Kind::Password), ("ароль", Kind::Password),
+    ("ontraseña", Kind::Password), ("ösenord", Kind::Password), ("asło", Kind::Password),
+    ("密钥", Kind::Key), ("秘钥", Kind::Key), ("金鑰", Kind::Key), ("シークレット", Kind::Key),
+    ("令牌", Kind::Token), ("トークン", Kind::Token), ("토큰", Kind::Token), ("окен", Kind::Token),
+    ("キー", Kind::Perhaps), ("люч", Kind::Perhaps), ("chlüssel", Kind::Perhaps), ("lé", Kind::Perhaps),
+];
+
 const KEYS: &[&str] = &[
     "secret",
     "apikey",

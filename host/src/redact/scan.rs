@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::block::Block;
 use super::commands::{Command, skip_to_argument};
 use super::cursor::{Cursor, in_word, is_among};
-use super::names::{Kind, kind_of};
+use super::names::{Kind, NOT_ASCII, kind_of};
 use super::value::{self, Link};
 use super::{shapes, url};
 
@@ -20,6 +20,8 @@ pub struct OpenSecret {
     named: Option<Kind>,
     /// After `password: |`, with the column of its name.
     scalar: Option<usize>,
+    /// After a name that ends its line.
+    awaited: Option<Kind>,
 }
 
 pub(super) fn secrets(text: &[u8], open: &mut OpenSecret) -> Vec<Range<usize>> {
@@ -29,6 +31,7 @@ pub(super) fn secrets(text: &[u8], open: &mut OpenSecret) -> Vec<Range<usize>> {
         open.block.find(line, &mut found);
         if !open.is_in_scalar(line, &mut found) {
             open.scan(line, &mut found);
+            find_after_other_scripts(line, &mut found);
         }
         for secret in &mut found[count..] {
             *secret = offset + secret.start..offset + secret.end;
@@ -51,6 +54,9 @@ impl OpenSecret {
 
     fn scan(&mut self, line: &[u8], found: &mut Vec<Range<usize>>) {
         let mut cursor = Cursor { line, at: 0 };
+        if let Some(kind) = self.awaited.take() {
+            value::find_if_alone(cursor, kind, found);
+        }
         let (mut command, mut previous) = (Command::default(), &line[..0]);
         while let Some(range) = cursor.next_run(in_word) {
             let word = &line[range.clone()];
@@ -88,6 +94,7 @@ impl OpenSecret {
             {
                 Kind::Password
             }
+            _ if is_among(name, &["passe"]) && is_among(previous, &["de"]) => Kind::Password,
             _ if is_among(name, &["by"]) && is_among(previous, &["identified"]) => Kind::Password,
             _ => match kind_of(name, previous) {
                 Some(kind) => kind,
@@ -106,6 +113,15 @@ impl OpenSecret {
             Some(link) => link,
             None => return,
         };
+        if link != Link::Loose {
+            let mut end = next;
+            end.eat(&["\\\n", "\\\r", r"\\"]);
+            if end.rest().trim_ascii().is_empty() {
+                self.awaited = Some(kind);
+            } else if end.eat(&[r"\r\n", r"\n"]) {
+                value::find_if_alone(end, kind, found);
+            }
+        }
         let is_block = next.rest().len() < 5
             && matches!(
                 next.rest().trim_ascii_end(),
@@ -121,6 +137,24 @@ impl OpenSecret {
         value::find(&mut next, kind, link, found);
         if found.len() > count {
             *cursor = next;
+        }
+    }
+}
+
+fn find_after_other_scripts(line: &[u8], found: &mut Vec<Range<usize>>) {
+    if line.is_ascii() {
+        return;
+    }
+    for &(name, kind) in NOT_ASCII {
+        let mut cursor = Cursor { line, at: 0 };
+        while let Some(start) = memchr::memmem::find(cursor.rest(), name.as_bytes()) {
+            cursor.at += start + name.len();
+            // What is said of it in the same script, such as that it is wrong, is no value.
+            if let Some(link) = link(&mut cursor, b"", b"")
+                && cursor.rest().iter().take(4).all(u8::is_ascii)
+            {
+                value::find(&mut cursor, kind, link, found);
+            }
         }
     }
 }
@@ -147,7 +181,7 @@ fn link(cursor: &mut Cursor, name: &[u8], before: &[u8]) -> Option<Link> {
         return None;
     } else if cursor.eat(&["=>", ":=", "=", "%3D", "%3d", r"\u003d"]) {
         Link::Equals
-    } else if cursor.eat(&[":**", ":"]) {
+    } else if cursor.eat(&[":**", ":", "："]) {
         Link::Colon
     } else if is_quoted && matches!(opener, Some(b'(' | b'[')) && cursor.eat(&[","]) {
         Link::Pair

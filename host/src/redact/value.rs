@@ -149,6 +149,24 @@ pub(super) fn find(cursor: &mut Cursor, kind: Kind, link: Link, found: &mut Vec<
     }
 }
 
+/// Finds a value that has the line after its name to itself.
+pub(super) fn find_if_alone(mut cursor: Cursor, kind: Kind, found: &mut Vec<Range<usize>>) {
+    cursor.eat_blanks();
+    let value = read(cursor, Link::Colon, usize::MAX);
+    let mut end = cursor.to(value.range.end);
+    if value.quoted {
+        end.eat_quote();
+    }
+    end.eat(&[",", ";"]);
+    let is_alone = end.rest().trim_ascii_start().is_empty()
+        || end.eat(&[r"\r", r"\n"])
+        || end.at_closing_quote();
+    // After a prompt, a plain word is the program's answer.
+    if is_alone && (value.quoted || !is_words(&cursor.line[value.range])) {
+        take_if_secret(cursor, kind, Link::Colon, found);
+    }
+}
+
 /// An anchor or a tag, which the rest of the document may need.
 fn skip_yaml_label(cursor: &mut Cursor) {
     let mut ahead = *cursor;
