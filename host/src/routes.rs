@@ -335,3 +335,32 @@ impl Closure {
         between(self.until, now) > FORGOTTEN
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dispatcher, Failure, History};
+
+    #[test]
+    fn an_outage_is_forgotten_an_hour_after_its_time_is_up() {
+        let dispatcher = Dispatcher::new(&crate::policy::Source::default()).unwrap();
+        let failure = Failure::message("529 Overloaded");
+        let decision = dispatcher
+            .assess(&failure, &jiff::ZonedDateTime::now())
+            .decide(History::default());
+        let refuse = |state: &mut RouteState, now| {
+            let closure = Closure::after(&decision, Duration::ZERO, now, now).unwrap();
+            state.learn("run", &News::Refused(now, closure.into()), now);
+            state.closure.clone().unwrap()
+        };
+        for (seconds, is_the_same_outage) in [(3600, true), (3601, false)] {
+            let mut state = RouteState::default();
+            let first = refuse(&mut state, Timestamp::UNIX_EPOCH);
+            let next = refuse(&mut state, later(first.until, Duration::from_secs(seconds)));
+            assert_eq!(
+                (next.since == first.since, next.tries),
+                (is_the_same_outage, is_the_same_outage.into())
+            );
+        }
+    }
+}

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::{Action, Blame, Failure};
 
-/// The longest gap between starts that cost nothing. With jitter it averages 200 s, which is 18
-/// starts an hour and a median of 100 s from an outage's end to the next.
-const STEADY: f64 = 220.0;
+/// The longest gap between starts that cost nothing. With jitter it averages 220 s, which is 16
+/// starts an hour and a median of 110 s from an outage's end to the next.
+const STEADY: f64 = 240.0;
 
 /// Retries of work that may have side effects: with the first start, the 25 that a run allows.
 const COSTLY_RETRIES: u32 = 24;

@@ -76,9 +76,21 @@ fn an_agent_asks_every_few_minutes_all_night() {
     {
         let (starts, _) = starts(&dispatcher, code, night(seed, false));
         assert_eq!(starts.last(), Some(&(6 * HOUR)), "{code}");
-        assert!(starts.windows(2).all(|two| two[1] - two[0] < HOUR / 15));
+        assert!(starts.windows(2).all(|two| two[1] - two[0] <= HOUR / 15));
         assert!(starts.windows(31).all(|many| many[30] - many[0] > HOUR));
     }
+}
+
+#[test]
+fn an_agents_own_retries_take_the_place_of_the_quick_ones() {
+    let seconds = |did_work, ms_since_progress: u64| {
+        let request = json!({"status": 529, "attempts": 1, "did_work": did_work, "ms_since_progress": ms_since_progress});
+        ask("", request)["delay_ms"].as_u64().unwrap() / 1000
+    };
+    assert!((5..=10).contains(&seconds(false, 6_000)));
+    assert!((30..=60).contains(&seconds(false, 180_000)));
+    assert!((200..=240).contains(&seconds(false, 250_000)));
+    assert!((5..=10).contains(&seconds(true, 250_000)));
 }
 
 #[test]

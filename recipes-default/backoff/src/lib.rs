@@ -2,14 +2,9 @@
 
 use std::time::Duration;
 
+use recoup_heap as _;
 use recoup_sdk::{Action, Blame, Failure, Patience, Recipe, Then, export_recipe, log};
 use serde::Deserialize;
-
-/// The standard library's allocator, in a release that uses the memory that the module starts with.
-/// Growing it would cost the host two system calls for each decision.
-#[cfg(target_family = "wasm")]
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -114,6 +109,24 @@ impl Backoff {
         })
     }
 
+    /// How many quick retries are over. For an attempt that was refused at the door they go by the
+    /// clock too, since an agent has mostly spent their time on retries of its own.
+    fn quick_retries_used(&self, failure: &Failure) -> u32 {
+        let count = match self.refill && self.max_retries.is_none() {
+            true => failure.attempts_since_progress(),
+            false => failure.attempts(),
+        };
+        if failure.did_work() || count == 0 || self.patience(failure).is_none() {
+            return count;
+        }
+        let mut left = failure.since_progress().as_secs_f64() * 1e3;
+        let overdue = (0..self.retries.min(100)).take_while(|&n| {
+            left -= self.nominal_millis(n);
+            left >= 0.0
+        });
+        count.max(overdue.count() as u32)
+    }
+
     /// The stated wait is more than the caller allows. One that is no longer than a quick retry may
     /// be is not held against the time spent, which a long and healthy attempt may have used up.
     fn is_told_to_wait_too_long(&self, failure: &Failure) -> bool {
@@ -188,10 +201,7 @@ impl Recipe for Backoff {
     }
 
     fn apply(&self, failure: &Failure) -> Action {
-        let count = match self.refill && self.max_retries.is_none() {
-            true => failure.attempts_since_progress(),
-            false => failure.attempts(),
-        };
+        let count = self.quick_retries_used(failure);
         let budget = self.max_retries.unwrap_or(self.retries);
         if self.is_told_to_wait_too_long(failure) {
             return self.end(&Patience::why_not(failure));

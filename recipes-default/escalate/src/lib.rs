@@ -1,5 +1,6 @@
 //! The built-in `escalate` recipe.
 
+use recoup_heap as _;
 use recoup_sdk::{Action, Blame, Failure, Recipe, Then, export_recipe};
 use serde::Deserialize;
 

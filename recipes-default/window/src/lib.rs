@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use recoup_heap as _;
 use recoup_sdk::{Action, Blame, Failure, Patience, Recipe, Then, export_recipe};
 use serde::Deserialize;
 
