@@ -66,7 +66,6 @@ ASIDES = (
 )
 
 CODEX_CONFIG = """\
-model = "mock"
 model_provider = "mock"
 
 [model_providers.mock]

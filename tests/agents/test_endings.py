@@ -7,7 +7,7 @@ from contextlib import suppress
 import clis
 from harness import STALL, AgentTest
 from provider.models import every, first, script, unless
-from provider.replies import Fault, Shell, Throttle
+from provider.replies import Call, Fault, Shell, Throttle
 from provider.request import Request
 from work import DONE, FAILING, MID_TASK, TASK, delegating, steps
 
@@ -26,6 +26,22 @@ class Endings(AgentTest):
         self.assertFalse((self.work / "denied").exists())
         self.assertEqual(outcome.codes, ["INCOMPLETE"], outcome)
         self.assertNotEqual(outcome.exit_code, 0)
+
+    def test_reading_with_every_edit_denied_is_no_success(self) -> None:
+        patch = "*** Begin Patch\n*** Add File: denied\n+text\n*** End Patch"
+        for command, edit in [
+            ("claude -p", Call("Write", {"file_path": str(self.work / "denied"), "content": ""})),
+            (
+                "codex exec --skip-git-repo-check",
+                Call("exec", f"await tools.apply_patch({patch!r})"),
+            ),
+        ]:
+            with self.subTest(command):
+                self.model = script(Shell("ls"), edit, DONE)
+                outcome = self.run_agent([*command.split(), TASK])
+                self.assertFalse((self.work / "denied").exists())
+                self.assert_ended(outcome, "paused", ["INCOMPLETE"] * 2, 75)
+                self.assertIn("permission", outcome.said)
 
     def test_geminis_own_loop_stop_is_no_success(self) -> None:
         self.model = script(FAILING)

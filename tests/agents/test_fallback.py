@@ -17,7 +17,7 @@ class OtherAgent(RouteTest):
         self.wrap(clis.CODEX)
         outcome = self.run_agent(clis.CLAUDE.command(story(1)), *TO_CODEX)
         self.assert_ended(outcome, "succeeded", ["USAGE_LIMIT_BLOCKED", None])
-        self.assertEqual(outcome.each("route"), ["claude", "codex mock"])
+        self.assertEqual(outcome.each("route"), ["claude", "codex"])
         self.assert_codex_took_over(stories=1)
         self.assertNotRegex(self.starts(clis.CODEX)[0], "--permission-mode|--allowedTools")
 

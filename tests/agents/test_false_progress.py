@@ -13,9 +13,9 @@ class Loops(AgentTest):
         self.provider.latency = 1
         self.time_limit = 90
 
-    def stop_within_ten_repeats(self, cli: clis.Cli, *cycle: Shell) -> None:
+    def stop_within_ten_repeats(self, cli: clis.Cli, *cycle: Shell, flags: str = "") -> None:
         self.model = script(*cycle * 20, DONE)
-        outcome = self.run_agent(cli.command(TASK), "--max-attempts", "1")
+        outcome = self.run_agent(cli.command(TASK, *flags.split()), "--max-attempts", "1")
         self.assertEqual(outcome.codes, ["LOOPING"], outcome)
         self.assertNotEqual(outcome.exit_code, 0)
         self.assertLessEqual(len(self.provider.bills()), 10 * len(cycle))
@@ -25,6 +25,9 @@ class Loops(AgentTest):
 
     def test_codex_is_stopped(self) -> None:
         self.stop_within_ten_repeats(clis.CODEX, FAILING)
+
+    def test_codex_is_stopped_with_a_model_that_writes_no_scripts(self) -> None:
+        self.stop_within_ten_repeats(clis.CODEX, FAILING, flags="--model gpt-5.5")
 
     def test_cycle_with_times_in_its_results_is_stopped(self) -> None:
         timed = Shell("echo 1 failed at $(date -u +%FT%TZ); false")
@@ -37,6 +40,7 @@ class Loops(AgentTest):
         self.assert_ended(outcome, "paused", ["LOOPING"] * 3, 75)
         resumed = ["--resume" in start for start in self.starts(clis.CLAUDE)]
         self.assertEqual(resumed, [False, True, False])
+        self.assertEqual(len(self.provider.bills()), 8 + 2 + 8)
 
     def test_same_call_with_new_results_is_no_loop(self) -> None:
         self.model = script(*[Shell("printf x >>tally; cat tally")] * 15, DONE)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import clis
 from harness import AgentTest, Outcome, full_length
-from provider.models import Period, unless
+from provider.models import Period, first, unless
 from provider.replies import Fault, Refusal, Throttle
 from work import MID_TASK, steps, story
 
@@ -14,6 +14,15 @@ RUNS = 6
 
 # Seconds in which the runs that were already at work each meet the outage for themselves.
 SETTLING = 10
+
+
+class OneRun(AgentTest):
+    def test_claude_asks_once_at_each_start_and_is_told_once(self) -> None:
+        self.model = unless(steps(), Fault.OVERLOAD, MID_TASK, first(2 + 4))
+        self.env["CLAUDE_CODE_MAX_RETRIES"] = "1"
+        outcome = self.run_agent(clis.CLAUDE.command(story(1)))
+        self.assert_ended(outcome, "succeeded", ["PROVIDER_UNAVAILABLE"] * 5 + [None])
+        self.assert_last_request(**{"was interrupted or did not": 1, "Go on as asked": 4})
 
 
 class SixRuns(AgentTest):

@@ -127,8 +127,21 @@ class Caps(AgentTest):
         self.assert_capped(outcome, 0.2, dollars)
         self.assertEqual({entry.request.api for entry in self.log}, {"messages"})
 
+    def test_models_that_the_agents_choose_have_prices(self) -> None:
+        self.model = steps(1)
+        aliases = [
+            clis.CLAUDE.command(TASK, "--model", name) for name in ("haiku", "sonnet", "opus")
+        ]
+        for command in [clis.CODEX.command(TASK), clis.CLAUDE.command(TASK), *aliases]:
+            with self.subTest(command):
+                outcome = self.run_agent(command, "--max-spend", "5")
+                self.assert_ended(outcome, "succeeded", [None])
+                self.assertGreater(outcome.report["spend"]["usd"], 0)
+
     def test_max_spend_with_no_known_price(self) -> None:
-        outcome = self.run_agent(clis.CODEX.command(TASK), "--max-spend", "5")
+        outcome = self.run_agent(
+            clis.CODEX.command(TASK, "--model", "unheard-of"), "--max-spend", "5"
+        )
         self.assert_ended(outcome, "paused", exit_code=75)
         self.assertIn("price", outcome.said)
         self.assertLessEqual(len(self.provider.bills()), 2)

@@ -84,4 +84,8 @@ pub struct Account {
     /// The agent could not find the conversation that it was to continue.
     pub(super) lost: bool,
     pub(super) known_work: HashSet<u64>,
+    /// The fingerprints of the cycle that the job's own conversation is stuck on.
+    pub(super) stuck_on: Vec<u64>,
+    /// Its transcript holds the prompt.
+    pub(super) was_asked: bool,
 }

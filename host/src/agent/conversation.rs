@@ -44,6 +44,8 @@ pub(super) struct Conversation {
     reported_turns: u64,
     open: VecDeque<Open>,
     cycles: HashMap<Thread, Cycles>,
+    /// The cycle that its last attempt was stopped for, until this one takes a step.
+    pub warned_of: Vec<u64>,
     /// When it was last given a task.
     prompted: Duration,
     seen: VecDeque<(u64, Source)>,
@@ -74,6 +76,7 @@ impl Conversation {
             reported_turns: 0,
             open: VecDeque::new(),
             cycles: HashMap::new(),
+            warned_of: Vec::new(),
             prompted: Duration::ZERO,
             seen: VecDeque::new(),
             repeating: false,
@@ -124,6 +127,10 @@ impl Conversation {
                 }
             }
             Event::Result { id, text } => self.end(now, &id, &text),
+            Event::Output(text) => {
+                self.active = true;
+                self.log(Entry::new(now, "output", &text));
+            }
             Event::Touched(files) if self.is_new(hash(&files), source, true) => {
                 let mut entry = Entry::new(now, "file", &files);
                 files.lines().for_each(|file| entry.brief.touch(file));
@@ -213,6 +220,11 @@ impl Conversation {
         (self.cycles.values()).find_map(|cycles| cycles.looping(now, stall, grace))
     }
 
+    /// The cycle that it has been stopped for, and has not left.
+    pub fn stuck_on(&self) -> Vec<u64> {
+        (self.cycles.get(&MAIN)).map_or_else(|| self.warned_of.clone(), Cycles::stuck_on)
+    }
+
     pub fn quiet_until(&self, active: Duration) -> Option<Duration> {
         let limits = (self.open.iter()).filter_map(|open| Some(open.began + open.limit?));
         (self.waiting).quiet_until(limits.max(), self.turn.has_tasks(), active, &self.settings)
@@ -280,7 +292,12 @@ impl Conversation {
             began: open.began,
             ended: now,
         };
-        let cycles = (self.cycles.entry(open.thread)).or_insert_with(|| Cycles::new(self.prompted));
+        let warned_of = match open.thread {
+            MAIN => std::mem::take(&mut self.warned_of),
+            _ => Vec::new(),
+        };
+        let cycles = (self.cycles.entry(open.thread))
+            .or_insert_with(|| Cycles::new(self.prompted, warned_of));
         cycles.push(step, self.settings.repeats);
     }
 

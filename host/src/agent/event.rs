@@ -36,10 +36,12 @@ pub(super) enum Event {
         id: String,
         text: String,
     },
+    /// What a command printed on the way to a call's result.
+    Output(String),
     /// Files that were changed, a line each.
     Touched(String),
-    /// A call was not allowed to run.
-    Denied,
+    /// A call was not allowed to run: the one with this id, or else the latest.
+    Denied(String),
     TaskBegun(String),
     TaskEnded(String),
     /// How many background tasks are open now.

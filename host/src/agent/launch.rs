@@ -17,7 +17,7 @@ use super::profile::Profile;
 use super::route::{self, Route};
 use super::settings::Settings;
 use super::site::Site;
-use super::turn::{ALL_DENIED, TurnResult};
+
 use super::wrapper;
 use crate::types::Spend;
 
@@ -26,6 +26,10 @@ use crate::types::Spend;
 pub(super) const CONTINUE: &str = "The previous attempt at this task was interrupted or did not \
     succeed. Check what is already done, continue from there, and end with the complete answer \
     in the form that was first asked for.";
+
+/// Sent in place of a prompt that is still unanswered, or a long outage would fill the conversation
+/// with copies of it.
+const GO_ON: &str = "Go on as asked above.";
 
 /// Less than this is no budget, and sums of dollars are not exact.
 const LEAST_DOLLARS: f64 = 1e-6;
@@ -74,8 +78,12 @@ pub struct Agent {
     abandoned: bool,
     /// The prompt of the command that was last given out.
     asked: Option<String>,
+    /// The prompt that the conversation ends in, if the model has not answered it.
+    unanswered: Option<String>,
     summaries: usize,
     known_work: HashSet<u64>,
+    /// The conversation in which the model last answered, and the cycle that it was stopped for.
+    stuck: (Option<String>, Vec<u64>),
     was_denied: bool,
 }
 
@@ -113,6 +121,8 @@ impl Agent {
             asked: None,
             summaries: 0,
             known_work: HashSet::new(),
+            unanswered: None,
+            stuck: Default::default(),
             was_denied: false,
         }
     }
@@ -223,6 +233,10 @@ impl Agent {
             conversation: self.conversation(),
             task: self.asked.as_deref().map(letters),
             known_work: self.known_work.clone(),
+            stuck_on: match self.stuck.0 == self.conversation {
+                true => self.stuck.1.clone(),
+                false => Vec::new(),
+            },
             was_denied: self.was_denied,
         };
         Observer::of_agent(profiles, start, settings)
@@ -237,9 +251,17 @@ impl Agent {
         self.abandoned |= account.lost && !account.answered;
         self.known_work.clone_from(&account.known_work);
         if account.answered {
-            self.was_denied =
-                matches!(&account.ending, TurnResult::Incomplete(w) if w == ALL_DENIED);
+            self.was_denied = account.ending.is_denied();
+            self.stuck = (self.conversation.clone(), account.stuck_on.clone());
+            self.unanswered = None;
+        } else if account.was_asked && self.asked.as_deref() != Some(GO_ON) {
+            self.unanswered.clone_from(&self.asked);
         }
+    }
+
+    /// Takes over what the agent of the run's last route had learned of the work.
+    pub fn inherit(&mut self, earlier: Agent) {
+        (self.known_work, self.stuck) = (earlier.known_work, earlier.stuck);
     }
 
     /// The command that compacts the conversation, if there is one and the agent can.
@@ -283,7 +305,10 @@ impl Agent {
             Depth::Worked => {
                 let parts = [Some(CONTINUE), opening.note].into_iter().flatten();
                 let prompt = parts.collect::<Vec<_>>().join("\n\n");
-                if let Some(command) = command.continuing(id, &prompt) {
+                let is_held = self.profile().transcript.keeps_prompt
+                    && self.unanswered.as_ref() == Some(&prompt);
+                if let Some(command) = command.continuing(id, if is_held { GO_ON } else { &prompt })
+                {
                     return Some((command, false));
                 }
             }
@@ -293,6 +318,7 @@ impl Agent {
 
     fn start(&mut self, command: CommandLine, opening: &Opening<'_>) -> CommandLine {
         let first = self.conversation.take().is_none();
+        self.unanswered = None;
         let command = self.telling(command, &[opening.brief, opening.note]);
         if command.conversation().is_some() {
             let id = self.users_id();

@@ -23,7 +23,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub fn add(&mut self, id: String, model: &str, usage: &Usage, is_turn: bool, prices: &Prices) {
         let own = Some(usage.dollars).filter(|&dollars| dollars > 0.0);
-        let dollars = own.or_else(|| prices.dollars(model, usage));
+        let dollars = own.or_else(|| prices.dollars(model, usage, true));
         let model = if model.is_empty() { "unknown" } else { model };
         let mut spend = Spend {
             turns: is_turn.into(),
@@ -83,7 +83,7 @@ impl Ledger {
             spend.dollars = total.dollars + spend.dollars * since;
             spend.unpriced_model = spend.unpriced_model.filter(|_| since > 0.0);
         } else if total.sum() > itemised {
-            match prices.dollars(model, &total) {
+            match prices.dollars(model, &total, false) {
                 Some(dollars) => spend.dollars = spend.dollars.max(dollars),
                 None if model.is_empty() => spend.unpriced_model = Some("unknown".into()),
                 None => spend.unpriced_model = Some(model.into()),

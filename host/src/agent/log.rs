@@ -12,7 +12,7 @@ const MAX_STEPS: usize = 1000;
 const MAX_KNOWN: usize = 1 << 16;
 
 /// How many tools' outputs are remembered, and how much of each.
-const MAX_ECHOES: usize = 32;
+const MAX_ECHOES: usize = 48;
 const MAX_ECHO: usize = 16 << 10;
 
 /// One thing that an agent did.
@@ -68,8 +68,12 @@ pub(super) struct Log {
 impl Log {
     /// True if it is work that was not done before.
     pub fn add(&mut self, entry: Entry) -> bool {
-        if matches!(entry.step.kind, "call" | "result") {
+        if matches!(entry.step.kind, "call" | "output" | "result") {
             push_bounded(&mut self.echoes, entry.text, MAX_ECHOES);
+        }
+        // The call's result stands for it.
+        if entry.step.kind == "output" {
+            return false;
         }
         push_bounded(&mut self.steps, entry.step, MAX_STEPS);
         self.unseen = self.steps.len().min(self.unseen + 1);

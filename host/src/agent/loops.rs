@@ -10,6 +10,9 @@ use regex::bytes::Regex;
 /// The most calls in one cycle.
 const MAX_CYCLE: usize = 5;
 
+/// The rounds of a cycle that an agent was stopped for and told of. The first may be a check.
+const AFTER_A_WARNING: u32 = 2;
+
 /// What differs between two runs of one command that did the same. Counts are not among it:
 /// `3 of 10 done` is news.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,7 +22,8 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         | \b(?:\d+(?:\.\d+)?\ ?(?:[num]?s|secs?|seconds?|m|mins?|minutes?|h|hours?))+\b
         | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
         | \b(?:0x[0-9a-f]{6,}|[0-9a-f]{12,}|1\d{9}(?:\.\d+)?)\b
-        | (?:\b|_)(?:p|pg|shell|request|trace|chunk\ )?id["']?[:=\ ]+["']?[\w-]+
+        | (?:\b|_)(?:p|pg|shell|request|trace|chunk\ )?id[\\"']*[:=\ ]+[\\"']*[\w-]+
+        | (?:seconds|_ms|_?time|duration|elapsed)[\\"']*[:=]\ ?\d[\d.e-]*
         | \b(?:req|call|toolu|msg|resp)_\w{8,}
         | /tmp[._]?\w{6,}"#;
     Regex::new(pattern).expect("the pattern is tested")
@@ -67,23 +71,33 @@ pub(super) struct Cycles {
     /// The steps that repeated nothing, and the time that the model took to come up with them.
     new_steps: u32,
     thinking: Duration,
+    /// The cycle that it was last stopped for, until it takes another step.
+    warned_of: Vec<u64>,
 }
 
 impl Cycles {
-    pub fn new(began: Duration) -> Cycles {
+    pub fn new(began: Duration, warned_of: Vec<u64>) -> Cycles {
         Cycles {
             asked: began,
+            warned_of,
             ..Cycles::default()
         }
     }
 
     pub fn push(&mut self, step: Done, repeats: u32) {
+        if !self.warned_of.contains(&step.fingerprint) {
+            self.warned_of.clear();
+        }
         for (length, streak) in (1..).zip(&mut self.streaks) {
             let earlier = self.recent.iter().nth_back(length - 1);
             if earlier.is_some_and(|earlier| earlier.fingerprint == step.fingerprint) {
                 streak.steps += 1;
                 streak.in_tools += step.ended.saturating_sub(step.began);
-                if repeats > 0 && streak.steps / length + 1 >= repeats.max(2) as usize {
+                let allowed = match self.warned_of.len() == length {
+                    true => AFTER_A_WARNING,
+                    false => repeats.max(2),
+                };
+                if repeats > 0 && streak.steps / length + 1 >= allowed as usize {
                     streak.full.get_or_insert(step.ended);
                 }
             } else {
@@ -104,9 +118,28 @@ impl Cycles {
         self.recent.push_back(step);
     }
 
+    /// The length of the shortest cycle that has repeated often enough, and its streak.
+    fn full(&self) -> Option<(usize, &Streak)> {
+        (1..).zip(&self.streaks).find(|(_, s)| s.full.is_some())
+    }
+
+    /// The fingerprints of that cycle, or of the one that it has not left since its warning.
+    pub fn stuck_on(&self) -> Vec<u64> {
+        match self.full() {
+            Some((length, _)) => self
+                .recent
+                .iter()
+                .rev()
+                .take(length)
+                .map(|step| step.fingerprint)
+                .collect(),
+            None => self.warned_of.clone(),
+        }
+    }
+
     /// What repeats, once that is a loop. Slow polling is one only after `grace`.
     pub fn looping(&self, now: Duration, stall: Duration, grace: Duration) -> Option<String> {
-        let (length, streak) = (1..).zip(&self.streaks).find(|(_, s)| s.full.is_some())?;
+        let (length, streak) = self.full()?;
         let cycle = self.recent.range(self.recent.len() - length..);
         let calls: Vec<_> = cycle.map(|step| step.call.as_str()).collect();
         let rounds = (streak.steps / length) as u32;
@@ -114,9 +147,11 @@ impl Cycles {
         // A model that is slow at every step is not waiting for anything.
         let thinking = self.thinking / self.new_steps.max(1) * length as u32;
         let waits = |call: &&str| {
+            // Each of Codex's scripts has an `await`.
+            let call = call.replace("await ", "");
             ["sleep", "wait", "write_stdin"]
                 .iter()
-                .any(|w| call.contains(w))
+                .any(|word| call.contains(word))
         };
         let slow_tool = Duration::from_secs(if calls.iter().any(waits) { 4 } else { 30 });
         let slow = streak.in_tools / rounds >= slow_tool.min(stall / 4)
@@ -125,7 +160,12 @@ impl Cycles {
             return None;
         }
         let (calls, times) = (calls.join(", then "), rounds + 1);
-        Some(format!("{calls} gave the same result {times} times"))
+        let more = if self.warned_of.len() == length {
+            " more"
+        } else {
+            ""
+        };
+        Some(format!("{calls} gave the same result {times}{more} times"))
     }
 }
 
@@ -136,13 +176,13 @@ mod tests {
     /// The repeats after which it is a loop. Times are the seconds before a call and in it.
     fn repeats_allowed(usual: u64, between: u64, in_tool: u64) -> u32 {
         let s = Duration::from_secs;
-        let (mut cycles, mut now) = (Cycles::new(s(1000)), 1000);
+        let (mut cycles, mut now) = (Cycles::new(s(1000), Vec::new()), 1000);
         for repeats in 1..100 {
             let began = now + if repeats == 1 { usual } else { between };
             now = began + in_tool;
             let step = Done {
                 fingerprint: 7,
-                call: "make".into(),
+                call: "await make()".into(),
                 began: s(began),
                 ended: s(now),
             };
@@ -157,6 +197,7 @@ mod tests {
     #[test]
     fn a_slow_model_is_not_slow_polling() {
         assert_eq!(repeats_allowed(5, 5, 0), 8);
+        assert_eq!(repeats_allowed(5, 5, 10), 8);
         assert_eq!(repeats_allowed(120, 120, 0), 8);
         assert_eq!(repeats_allowed(90, 130, 0), 8);
         assert_eq!(repeats_allowed(5, 120, 0), 8 + 30);
@@ -183,6 +224,13 @@ mod tests {
                 "at 0x7f99ffe0 in /tmp/tmpzz98xy",
                 true,
             ),
+            (
+                r#"\"chunk_id\":\"4f\",\"wall_time_seconds\":9.1e-6"#,
+                r#"\"chunk_id\":\"c0\",\"wall_time_seconds\":0.2"#,
+                true,
+            ),
+            ("duration_ms: 12", "duration_ms: 340", true),
+            ("times: 1", "times: 2", false),
             ("3 of 10 done", "4 of 10 done", false),
             ("5 failed in 1s", "4 failed in 1s", false),
             ("valid 1", "valid 2", false),

@@ -33,6 +33,7 @@ pub(super) struct Start<'a> {
     /// The letters and digits of its prompt.
     pub task: Option<String>,
     pub known_work: HashSet<u64>,
+    pub stuck_on: Vec<u64>,
     pub was_denied: bool,
 }
 
@@ -83,6 +84,7 @@ impl Observer {
         let mut observer = Observer::empty(profiles, settings, true);
         let mut own = Followed::new(start.site, start.conversation, Standing::Named, settings);
         own.follower.iter_mut().for_each(|f| f.skip_to_end());
+        own.state.warned_of = start.stuck_on;
         observer.roster.all.push(own);
         observer.roster.own = Some(Own {
             task: start.task,
@@ -234,6 +236,11 @@ impl Observer {
             brief: self.log.brief.clone(),
             lost: self.own().is_some_and(|own| own.state.lost),
             known_work: self.log.known.clone(),
+            stuck_on: self
+                .own()
+                .map(|own| own.state.stuck_on())
+                .unwrap_or_default(),
+            was_asked: self.own().is_some_and(|own| own.state.prompts.is_some()),
         }
     }
 

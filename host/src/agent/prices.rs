@@ -17,6 +17,16 @@ struct Price {
     output: f64,
     cache_read: Option<f64>,
     cache_write: Option<f64>,
+    long: Option<Surcharge>,
+}
+
+/// By how much the prices of a call are multiplied when its prompt has over so many tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Surcharge {
+    over: u64,
+    input: f64,
+    output: f64,
 }
 
 #[derive(Debug, Default)]
@@ -38,7 +48,11 @@ impl Prices {
         for entry in document.root()?.entries {
             let price: Price = entry.clone().table()?.parse()?;
             let given = [price.cache_read, price.cache_write].into_iter().flatten();
-            let mut all = given.chain([price.input, price.output]);
+            let factors = price
+                .long
+                .into_iter()
+                .flat_map(|long| [long.input, long.output]);
+            let mut all = given.chain(factors).chain([price.input, price.output]);
             if !all.all(|dollars| dollars.is_finite() && dollars >= 0.0) {
                 return Err(entry.invalid("a price is dollars for a million tokens, 0 or more"));
             }
@@ -47,16 +61,19 @@ impl Prices {
         Ok(())
     }
 
-    pub fn dollars(&self, model: &str, usage: &Usage) -> Option<f64> {
+    /// The length of a prompt is known only if `usage` is that of one call.
+    pub fn dollars(&self, model: &str, usage: &Usage, is_one_call: bool) -> Option<f64> {
         let price = self.find(model)?;
         let [input, output, reads, writes] = usage.tokens.map(|tokens| tokens as f64);
         let long_writes = writes.min(usage.long_writes as f64);
-        let millionths = input * price.input
-            + output * price.output
+        let prompt = input * price.input
             + reads * price.cache_read.unwrap_or(price.input)
             + (writes - long_writes) * price.cache_write.unwrap_or(price.input * 1.25)
             + long_writes * price.input * 2.0;
-        Some(millionths / 1e6)
+        let long =
+            (price.long).filter(|long| is_one_call && input + reads + writes > long.over as f64);
+        let (on_prompt, on_output) = long.map_or((1.0, 1.0), |long| (long.input, long.output));
+        Some((prompt * on_prompt + output * price.output * on_output) / 1e6)
     }
 
     /// By the whole name, or without its provider and date. Never by a prefix: `gpt-5-pro` costs

@@ -92,6 +92,9 @@ impl Profile {
             "compaction",
             "events",
         ])?;
+        if root.entries.is_empty() {
+            return Err(root.error("the profile is empty; give it at least [syntax] or [[events]]"));
+        }
         section::<Output>(&mut root, "output")?;
         let rule = |table: &Table<'_>| {
             let rule: Rule = table.parse()?;

@@ -10,7 +10,11 @@ use crate::types::{Failure, text};
 const ANSWER_END: usize = 256;
 const MAX_MESSAGE: usize = 8 << 10;
 
-pub(super) const ALL_DENIED: &str = "every tool call was denied";
+const ALL_DENIED: &str = "every tool call was denied; give the agent permission";
+const EDITS_DENIED: &str = "every edit was denied; give the agent permission to write";
+
+/// No more calls than this are in flight together.
+const MAX_PENDING: usize = 256;
 
 /// How the agent's own record says that its turn ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +30,12 @@ pub enum TurnResult {
     Unknown,
 }
 
+impl TurnResult {
+    pub(super) fn is_denied(&self) -> bool {
+        matches!(self, TurnResult::Incomplete(why) if why == ALL_DENIED || why == EDITS_DENIED)
+    }
+}
+
 /// What is known from outside the events when the turn is judged.
 pub(super) struct Circumstances<'a> {
     /// None if the process did not exit by itself.
@@ -35,7 +45,7 @@ pub(super) struct Circumstances<'a> {
     pub has_open_call: bool,
     /// Whether every call would have been seen.
     pub sees_calls: bool,
-    /// The last attempt ended with every call denied.
+    /// The last attempt was not allowed to do its work.
     pub was_denied: bool,
 }
 
@@ -51,11 +61,18 @@ pub(super) struct Turn {
     pub calls: u64,
     /// In the transcript, and in the output.
     denied: [u64; 2],
+    /// The transcript's latest call.
+    last_call: String,
+    /// Its calls from the first edit on, without those that were denied. Any of them may have written.
+    allowed_since_edit: Option<HashSet<String>>,
 }
 
 impl Turn {
     pub fn take(&mut self, source: Source, event: &Event) {
         let printed = source != Source::Transcript;
+        if !printed {
+            self.follow_edits(event);
+        }
         let ending = if printed {
             &mut self.printed
         } else {
@@ -84,7 +101,7 @@ impl Turn {
             }
             Event::Incomplete(_) if matches!(ending, TurnResult::Failed(_)) => {}
             Event::Incomplete(why) => *ending = TurnResult::Incomplete(why.clone()),
-            Event::Denied => self.denied[usize::from(printed)] += 1,
+            Event::Denied(_) => self.denied[usize::from(printed)] += 1,
             Event::TaskBegun(id) => _ = self.tasks.insert(id.clone()),
             Event::TaskEnded(id) => {
                 // The agent owes the task's result another turn.
@@ -94,6 +111,22 @@ impl Turn {
                 }
             }
             Event::Tasks(count) => self.counted_tasks = Some(*count),
+            _ => {}
+        }
+    }
+
+    fn follow_edits(&mut self, event: &Event) {
+        match (event, &mut self.allowed_since_edit) {
+            (Event::Call(call), allowed) => {
+                self.last_call.clone_from(&call.id);
+                if let Some(allowed) = allowed.as_mut().filter(|all| all.len() < MAX_PENDING) {
+                    allowed.insert(call.id.clone());
+                }
+            }
+            (Event::Touched(_), none @ None) => *none = Some([self.last_call.clone()].into()),
+            (Event::Denied(id), Some(allowed)) => {
+                allowed.remove(if id.is_empty() { &self.last_call } else { id });
+            }
             _ => {}
         }
     }
@@ -139,6 +172,12 @@ impl Turn {
             TurnResult::Unknown
         } else if blocked && around.sees_calls {
             TurnResult::Incomplete(ALL_DENIED.into())
+        } else if self
+            .allowed_since_edit
+            .as_ref()
+            .is_some_and(HashSet::is_empty)
+        {
+            TurnResult::Incomplete(EDITS_DENIED.into())
         } else if outstanding && around.exit.is_some() {
             TurnResult::Incomplete("its background work had not ended".into())
         } else if finished && !outstanding && (clean || !around.has_open_call) {

@@ -26,7 +26,7 @@ use recoup::{Dispatcher, Source, Store};
 
 const EXAMPLES: &str = "\
 Examples:
-  recoup run --stall 10m -- claude -p 'Fix the failing tests'
+  recoup run -- claude -p --permission-mode acceptEdits 'Fix the failing tests'
   recoup runs
   recoup explain RATE_LIMITED
   echo 'Rate limit reached, try again in 20s' | recoup decide

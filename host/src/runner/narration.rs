@@ -9,7 +9,7 @@ use super::report::Report;
 use crate::machine::Effect;
 use crate::machine::cause_and_remedy;
 use crate::reconcile;
-use crate::types::{Blame, Event, Progress, Status, millis, text};
+use crate::types::{Blame, Code, Event, Progress, Status, millis, text};
 
 /// Names the policy if it was found, and the mistakes that do not stop a run.
 pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
@@ -46,12 +46,16 @@ pub(super) fn beginning(run: &Context, policy: &crate::policy::Policy) {
 /// Tells of an event that has been committed, and that `next` follows.
 pub(super) fn event(run: &Context, event: &Event, progress: &Progress, next: &Effect) {
     let line = match event {
-        Event::Decision { decision, .. } => {
-            let failed = format!(
+        Event::Decision { decision, message } => {
+            let mut failed = format!(
                 "attempt {} failed: {}",
                 progress.attempts - u32::from(matches!(next, Effect::Start)),
                 decision.code
             );
+            // The agent itself has reported a success.
+            if decision.code == Code::INCOMPLETE {
+                failed += &format!(" ({})", text::one_line(message, 200));
+            }
             match next {
                 Effect::Finish(_) => failed,
                 _ if decision.blame == Blame::Route && !run.job.fallbacks.is_empty() => failed,

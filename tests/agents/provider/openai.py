@@ -31,6 +31,9 @@ def _response(request: Request, reply: Say | Call) -> Response:
     if isinstance(reply, Say):
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "id": fresh_id("msg"), "role": "assistant", "content": content}
+    elif isinstance(reply.arguments, str):
+        call = {"call_id": fresh_id("call"), "name": reply.tool, "input": reply.arguments}
+        item = {"type": "custom_tool_call", **call}
     else:
         item = {"type": "function_call", "call_id": fresh_id("call"), **_function(reply)}
     response = {"id": fresh_id("resp"), "model": request.model}

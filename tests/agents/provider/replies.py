@@ -17,7 +17,8 @@ class Call:
     """Ask the agent to use the tool of this name."""
 
     tool: str
-    arguments: Mapping[str, object]
+    arguments: Mapping[str, object] | str
+    """Text is for a tool that takes no JSON."""
 
 
 @dataclass(frozen=True)

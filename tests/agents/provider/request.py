@@ -48,8 +48,12 @@ class Request:
     def tools(self) -> dict[str, dict[str, Any]]:
         """The parameters of each tool on offer."""
         found = {}
-        for entry in json.loads(self.body).get("tools") or []:
-            for tool in entry.get("functionDeclarations") or [entry.get("function", entry)]:
+        fields = json.loads(self.body)
+        # Codex lists the tools of its newer models among the input, in namespaces.
+        added = [tool for item in fields.get("input", []) for tool in item.get("tools", [])]
+        for entry in (fields.get("tools") or []) + added:
+            group = entry.get("functionDeclarations") or entry.get("tools")
+            for tool in group or [entry.get("function", entry)]:
                 names = ("input_schema", "parameters", "parametersJsonSchema")
                 schema: dict[str, Any] = next((tool[name] for name in names if name in tool), {})
                 found[tool.get("name", "")] = schema.get("properties", {})
@@ -64,6 +68,8 @@ class Request:
 
     def shell_call(self, shell: Shell) -> Call:
         """The command in the terms of this agent's shell tool."""
+        if "exec" in self.tools:
+            return Call("exec", _script(shell))
         tool = next((name for name in SHELL_TOOLS if name in self.tools), None)
         if tool is None:
             raise LookupError(f"no shell tool among {sorted(self.tools)}")
@@ -83,3 +89,16 @@ class Request:
                 "initial_wait": shell.limit,
             }
         return Call(tool, {name: arguments[name] for name in arguments if name in parameters})
+
+
+def _script(shell: Shell) -> str:
+    """Codex's newer models reach their tools from JavaScript."""
+    lines = [
+        f"let r = await tools.exec_command({json.dumps({'cmd': shell.command, 'login': False})});"
+    ]
+    if shell.limit is not None:
+        lines.insert(0, f"// @exec: {json.dumps({'yield_time_ms': shell.limit * 1000})}")
+        lines.append(
+            "while (r.session_id) r = await tools.write_stdin({session_id: r.session_id});"
+        )
+    return "\n".join([*lines, "text(r);"])

@@ -334,3 +334,32 @@ fn any_words_survive_an_added_id() {
         assert_eq!(command, typed);
     }
 }
+
+#[test]
+fn an_outage_leaves_one_copy_of_the_prompt_in_the_conversation() {
+    let stage = Stage::new();
+    let mut agent = stage.agent("claude -p task", Some(ID));
+    stage.claude(ID, &step("make", "ok"));
+    let mut is_short = |note, is_recorded: bool, answer: &[_]| {
+        let launch = agent.launch(&Opening {
+            note,
+            ..Opening::default()
+        });
+        let asked = launch.command.last().unwrap().to_str().unwrap().to_owned();
+        let mut attempt = Attempt(agent.observer(&stage.profiles, settings()));
+        stage.claude(ID, is_recorded.then(|| prompt(&asked)).as_slice());
+        stage.claude(ID, answer);
+        agent.learn(&attempt.killed());
+        asked == "Go on as asked above."
+    };
+    let starts = [
+        is_short(None, false, &[]),
+        is_short(None, true, &[]),
+        is_short(None, true, &[]),
+        is_short(None, true, &[]),
+        is_short(Some("news"), true, &[]),
+        is_short(Some("news"), true, &step("ls", "")),
+        is_short(Some("news"), true, &[]),
+    ];
+    assert_eq!(starts, [false, false, true, true, false, true, false]);
+}

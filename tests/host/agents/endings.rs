@@ -100,6 +100,51 @@ fn denied_work_stays_incomplete_until_a_call_is_allowed() {
 }
 
 #[test]
+fn a_turn_that_could_read_but_not_write_is_incomplete() {
+    // Capitals are edits, and each call is followed by `-` once it is denied.
+    for (calls, finished) in [
+        ("aB-", false),
+        ("aB-c-D-", false),
+        ("aBC--", false),
+        ("ab-", true),
+        ("aB-c", true),
+        ("AB-", true),
+        ("aB1", true),
+    ] {
+        let stage = Stage::new();
+        let mut attempt = stage.start(CLAUDE);
+        let mut made = Vec::new();
+        for sign in calls.chars() {
+            let denied = match sign {
+                '-' => made.pop(),
+                '1' => Some(made[0]),
+                _ => None,
+            };
+            let mut record = match denied {
+                Some(_) => back("no"),
+                None if sign.is_uppercase() => call("Edit", json!({"file_path": sign})),
+                None => call("Bash", json!({"command": sign})),
+            };
+            if let Some(id) = denied {
+                record["message"]["content"][0]["tool_use_id"] = json!(id);
+                record["permissionDecision"] = json!({"decision": "reject"});
+            } else {
+                record["message"]["content"][0]["id"] = json!(sign);
+                made.push(sign);
+            }
+            stage.claude(ID, &[record]);
+        }
+        stage.claude(ID, &[say("Well.")]);
+        attempt.out("Well.");
+        assert_eq!(
+            attempt.exits(0).ending == TurnResult::Finished,
+            finished,
+            "{calls}"
+        );
+    }
+}
+
+#[test]
 fn a_typed_error_has_its_status_and_its_exact_reset() {
     let stage = Stage::new();
     let mut attempt = stage.start(CLAUDE);

@@ -38,6 +38,7 @@ fn wrappers_are_seen_through_and_arguments_are_not() {
 #[test]
 fn a_mistake_is_reported_by_line_and_only_to_those_who_use_the_profile() {
     for (text, line, cause) in [
+        ("# to do", 1, "the profile is empty"),
         ("titel = 'x'", 1, "did you mean `title`"),
         ("[syntax]\n\nheadless = 3", 3, "expected a sequence"),
         ("[route]\nkey = ['KEY']", 2, "is no --flag"),
@@ -75,7 +76,7 @@ fn a_mistake_is_reported_by_line_and_only_to_those_who_use_the_profile() {
 fn the_list_has_the_users_profiles_and_none_from_the_working_directory() {
     let scratch = Scratch::new();
     let listed = scratch.shell(
-        "mkdir -p agents c/recoup/agents; touch agents/here.toml c/recoup/agents/mine.toml
+        "mkdir -p agents c/recoup/agents; echo [syntax] | tee agents/here.toml >c/recoup/agents/mine.toml
          XDG_CONFIG_HOME=$PWD/c recoup agents --json",
     );
     let names = "aider claude codex copilot gemini mine opencode pi qwen".split(' ');

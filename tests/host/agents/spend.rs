@@ -109,3 +109,18 @@ fn the_operator_can_price_a_model() {
     assert_eq!(micros(spend.dollars), 2080);
     assert_eq!(spend.unpriced_model.as_deref(), Some("gpt-5-huge"));
 }
+
+#[test]
+fn a_call_with_a_long_prompt_costs_its_surcharge() {
+    for (cached, expected) in [
+        (271_000, 8000 + 108_400 + 400),
+        (272_000, 16_000 + 217_600 + 600),
+    ] {
+        let stage = Stage::new();
+        let mut attempt = stage.start(CLAUDE);
+        let mut call = usage("a", "gpt-6.3-astra", 10);
+        call["message"]["usage"]["cache_read_input_tokens"] = cached.into();
+        stage.claude(ID, &[call]);
+        assert_eq!(micros(attempt.exits(0).spend.dollars), expected);
+    }
+}

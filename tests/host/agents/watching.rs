@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use recoup::Code;
-use recoup::agent::Stream;
+use recoup::agent::{Agent, Opening, Stream};
 use serde_json::{Value, json};
 
 use super::stage::*;
@@ -67,6 +67,29 @@ fn an_open_call_has_its_declared_limit_until_it_ends() {
     assert_eq!(attempt.at(700).tool.as_deref(), Some("Bash: make"));
     stage.claude(ID, &[back("ok")]);
     assert_eq!(attempt.quiet_until(701), None);
+}
+
+#[test]
+fn a_script_of_codexs_has_its_limit_and_its_commands_output_is_no_evidence() {
+    let stage = Stage::new();
+    let mut attempt = stage.start("codex exec task");
+    attempt.err(format!("session id: {ID}"));
+    let input = "// @exec: {\"yield_time_ms\": 1800000}\nawait build();";
+    let call = json!({"type": "custom_tool_call", "call_id": "c", "name": "exec", "input": input});
+    stage.codex(ID, &[("response_item", call)]);
+    assert_eq!(attempt.quiet_until(10), Some(1840));
+    assert_eq!(attempt.at(11).tool.as_deref(), Some("exec: await build();"));
+
+    let item = json!({"type": "CommandExecution", "aggregated_output": "Error: 401\n"});
+    stage.codex(
+        ID,
+        &[("event_msg", json!({"type": "item_completed", "item": item}))],
+    );
+    attempt.err("Error: 401\nError: its own");
+    assert_eq!(
+        attempt.exits(1).evidence.unwrap().stderr,
+        "Error: its own\n"
+    );
 }
 
 #[test]
@@ -192,6 +215,41 @@ fn a_cycle_of_up_to_five_calls_is_a_loop_the_eighth_time() {
     assert_eq!(stopped_after(counting, 0), None);
     let polling = std::iter::repeat_n(("sleep 59; status".into(), "pending".into()), 99);
     assert_eq!(stopped_after(polling, 59), Some(8 + 60));
+}
+
+/// After how many of these commands a retry is stopped, whose conversation had looped on `a`, `b`.
+fn stopped_again_after(commands: &str, afresh: bool) -> Option<u64> {
+    let stage = Stage::new();
+    let run = |agent: &mut Agent, afresh, commands: &str| {
+        agent.launch(&Opening {
+            afresh,
+            ..Opening::default()
+        });
+        let mut attempt = Attempt(agent.observer(&stage.profiles, settings()));
+        let stop = (1..).zip(commands.chars()).find_map(|(count, command)| {
+            stage.claude(agent.conversation()?, &step(&command.to_string(), "failed"));
+            attempt.at(count).looping.map(|_| count)
+        });
+        agent.learn(&attempt.killed());
+        stop
+    };
+    let mut first = stage.agent(CLAUDE, None);
+    assert_eq!(run(&mut first, false, &"ab".repeat(9)), Some(16));
+    // An attempt that was refused, and a change of route, make it forget nothing.
+    assert_eq!(run(&mut first, false, ""), None);
+    let mut second = stage.agent(CLAUDE, Some(ID));
+    second.inherit(first);
+    run(&mut second, afresh, commands)
+}
+
+#[test]
+fn a_warned_conversation_may_check_its_cycle_once() {
+    let again = "ab".repeat(9);
+    assert_eq!(stopped_again_after(&again, false), Some(4));
+    assert_eq!(stopped_again_after(&again[1..], false), Some(4));
+    assert_eq!(stopped_again_after("aaaaaaaa", false), Some(4));
+    assert_eq!(stopped_again_after(&format!("abc{again}"), false), Some(19));
+    assert_eq!(stopped_again_after(&again, true), Some(16));
 }
 
 /// Each line has `passed`, and `steps` whose numbers are equal where the texts were: the call, the

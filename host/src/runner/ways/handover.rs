@@ -54,9 +54,11 @@ impl Handover {
                 .answered
                 .clone()
                 .map_or(progress.conversation.clone(), |(_, id)| id);
-            self.agent = run.prepared.ways[index]
-                .agent(run.job.dir(), conversation)
-                .map(|agent| (index, agent));
+            let mut agent = run.prepared.ways[index].agent(run.job.dir(), conversation)?;
+            if let Some((_, earlier)) = self.agent.take() {
+                agent.inherit(earlier);
+            }
+            self.agent = Some((index, agent));
         }
         self.agent.as_mut().map(|(_, agent)| agent)
     }
