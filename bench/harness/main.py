@@ -41,7 +41,7 @@ def main() -> int:
         "report": summary.run,
         "nodes": watchdog.nodes,
         "counted": service.counted,
-        "night": lambda: night.run(options.seeds, options.keep),
+        "night": lambda: night.run(options.seeds, options.at_once, options.keep),
     }
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
@@ -55,6 +55,13 @@ def main() -> int:
     )
     parser.add_argument(
         "--seeds", nargs="+", type=int, metavar="N", default=night.SEEDS, help="for `night`"
+    )
+    parser.add_argument(
+        "--at-once",
+        type=int,
+        metavar="N",
+        default=1,
+        help="how many of a night's jobs run together",
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="where `night` leaves its logs")
     options = parser.parse_args()

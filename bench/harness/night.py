@@ -27,10 +27,10 @@ class Score:
     seconds_lost: float
 
 
-def _night(seed: int, folder: Path) -> list[Score]:
+def _night(seed: int, at_once: int, folder: Path) -> list[Score]:
     command = [str(tools.ROOT / "tests/agents/run"), "--python", "-m", "night"]
     done = subprocess.run(
-        [*command, str(seed), folder / f"seed-{seed}"],
+        [*command, str(seed), str(at_once), folder / f"seed-{seed}"],
         cwd=tools.BENCH,
         env=os.environ | {"RECOUP": str(tools.recoup())},
         stdout=subprocess.PIPE,
@@ -93,10 +93,10 @@ def _targets(scores: list[Score]) -> list[Row]:
     return [*rows, Versus(f"false successes {setting}", str(false), "", "none", false == 0)]
 
 
-def run(seeds: list[int], keep: Path | None) -> list[Row]:
+def run(seeds: list[int], at_once: int, keep: Path | None) -> list[Row]:
     tools.find("retry")
     with scratch() as here:
-        nights = [_night(seed, (keep or here.dir).resolve()) for seed in seeds]
+        nights = [_night(seed, at_once, (keep or here.dir).resolve()) for seed in seeds]
     contenders = list(zip(*nights, strict=True))
     rows: list[Row] = []
     for fallback in (False, True):

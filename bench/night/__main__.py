@@ -19,6 +19,7 @@ PATIENCE = 3600
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seed")
+    parser.add_argument("at_once")
     parser.add_argument("folder", type=Path)
     parser.add_argument("only", nargs="*", help="such as recoup or until-fallback")
     options = parser.parse_args()
@@ -34,7 +35,8 @@ def main() -> None:
             folder = options.folder / contender.folder
             folder.mkdir()
             own = clock.Clock(folder / "clock")
-            command = [sys.executable, "-B", "-m", "night.lane", options.seed, str(folder)]
+            night = [options.seed, options.at_once, str(folder)]
+            command = [sys.executable, "-B", "-m", "night.lane", *night]
             lanes[subprocess.Popen(command, env=os.environ | own.environment(library))] = own
         end = time.monotonic() + PATIENCE
         while running := [lane for lane in lanes if lane.poll() is None]:

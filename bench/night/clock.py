@@ -3,17 +3,19 @@
 import mmap
 import os
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# The seconds of one jump, which is also how late a timer can be.
-JUMP = 5
+# The nanoseconds of one jump, which is also how late a timer can be. After a refusal the jumps
+# start short and grow, since retries and the watching of them use timers of under a second.
+SHORTEST_JUMP, LONGEST_JUMP, GROWTH = 50 * 10**6, 5 * 10**9, 1.3
 
 # The real seconds between jumps, in which every sleeper looks at the clock.
 PAUSE = 0.04
 
-_AHEAD, _CODEX_REQUESTS = 0, 1
+_AHEAD, _CODEX_REQUESTS, _JUMP = range(3)
 
 
 def build(folder: Path) -> Path:
@@ -46,9 +48,10 @@ def threads(pid: int) -> Iterator[tuple[int, bytes, bytes]]:
 class Clock:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._counting = threading.Lock()
         with path.open("a+b") as file:
-            file.truncate(16)
-            self._cells = memoryview(mmap.mmap(file.fileno(), 16)).cast("q")
+            file.truncate(24)
+            self._cells = memoryview(mmap.mmap(file.fileno(), 24)).cast("q")
 
     def environment(self, library: Path) -> dict[str, str]:
         return {
@@ -59,12 +62,21 @@ class Clock:
         }
 
     def count_codex_requests(self, change: int) -> None:
-        self._cells[_CODEX_REQUESTS] += change
+        with self._counting:
+            self._cells[_CODEX_REQUESTS] += change
+
+    def slow_down(self) -> None:
+        self._cells[_JUMP] = SHORTEST_JUMP
 
     def jump_if_idle(self, pid: int) -> None:
-        # Codex is linked statically, so its own timers have to be sat out in real time.
-        awaits_model = self._cells[_CODEX_REQUESTS] > 0
-        for _, name, state in threads(pid):
-            if state in b"RD" or (name == b"codex" and not awaits_model):
+        codexes = set()
+        for process, name, state in threads(pid):
+            if state in b"RD":
                 return
-        self._cells[_AHEAD] += JUMP * 10**9
+            if name == b"codex":
+                codexes.add(process)
+        # Codex is linked statically, so its own timers have to be sat out in real time.
+        if len(codexes) <= self._cells[_CODEX_REQUESTS]:
+            jump = max(self._cells[_JUMP], SHORTEST_JUMP)
+            self._cells[_AHEAD] += jump
+            self._cells[_JUMP] = min(int(jump * GROWTH), LONGEST_JUMP)

@@ -8,6 +8,8 @@ from enum import StrEnum, auto
 MINUTE, HOUR = 60, 3600
 
 NIGHT = 8 * HOUR
+
+# For each job that runs at once.
 JOBS = 12
 
 # A conversation reads before it writes, so that is what starting afresh costs.
@@ -47,11 +49,11 @@ class Faults:
     """Where two overlap, the first holds."""
     mishaps: dict[tuple[int, int], Mishap]
     """By job and part."""
-    bad_key: int
-    """The job whose key for Claude Code is revoked."""
+    bad_keys: set[int]
+    """The jobs whose key for Claude Code is revoked."""
 
 
-def draw(seed: int) -> Faults:
+def draw(seed: int, at_once: int) -> Faults:
     chance = random.Random(seed)
 
     def spell(trouble: Trouble, length: float, api: str = "messages") -> Spell:
@@ -65,6 +67,10 @@ def draw(seed: int) -> Faults:
     spells = [spell(Trouble.WINDOW, chance.uniform(1, 3) * HOUR)]
     spells += [outage(api) for api in ("messages", "messages", "responses")]
     spells += [spell(Trouble.THROTTLE, chance.uniform(1, 6) * MINUTE) for _ in range(3)]
-    bad_key, *jobs = chance.sample(range(JOBS), len(Mishap) + 1)
-    places = [(job, chance.randrange(PARTS)) for job in jobs]
-    return Faults(spells, dict(zip(places, Mishap, strict=True)), bad_key)
+    faults = Faults(spells, {}, set())
+    for first in range(0, JOBS * at_once, JOBS):
+        bad_key, *jobs = chance.sample(range(first, first + JOBS), len(Mishap) + 1)
+        places = [(job, chance.randrange(PARTS)) for job in jobs]
+        faults.mishaps.update(zip(places, Mishap, strict=True))
+        faults.bad_keys.add(bad_key)
+    return faults

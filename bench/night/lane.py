@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -59,44 +60,49 @@ def kill_tree(root: int) -> None:
             os.kill(pid, signal.SIGKILL)
 
 
-def score(jobs: list[Job], mock: Mock) -> dict[str, float]:
+def score(jobs: list[Job], mock: Mock, at_once: int) -> dict[str, float]:
     paid_for, wasted = set(), 0
     for entry, turn in zip(mock.log, mock.turns, strict=True):
         if entry.billed and (turn.step is None or turn.step in paid_for):
             wasted += entry.request.usage().tokens
         elif entry.billed:
             paid_for.add(turn.step)
-    ends = [job.ended if job.is_finished else NIGHT for job in jobs]
+    ends = sum(job.ended if job.is_finished else NIGHT for job in jobs)
+    good_ends = at_once * JOB_TIME * sum(range(1, JOBS + 1))
     return {
-        "jobs": JOBS,
+        "jobs": len(jobs),
         "finished": sum(job.is_finished for job in jobs),
         "false_successes": sum(job.exit_code == 0 and not job.is_done for job in jobs),
         "wasted_tokens": wasted,
         "refused": sum(not e.answered and e.reply is not Fault.SILENCE for e in mock.log),
-        "seconds_lost": sum(end - JOB_TIME * place for place, end in enumerate(ends, 1)) / JOBS,
+        "seconds_lost": (ends - good_ends) / len(jobs),
     }
 
 
-def run(contender: Contender, seed: int, folder: Path) -> None:
-    folders = [folder / f"job-{job}" for job in range(JOBS)]
-    mock, jobs = Mock(draw(seed), folders, Clock(folder / "clock")), []
+def run(contender: Contender, seed: int, at_once: int, folder: Path) -> None:
+    folders = [folder / f"job-{job}" for job in range(JOBS * at_once)]
+    mock = Mock(draw(seed, at_once), folders, Clock(folder / "clock"))
     with mock.serving(), (folder / "jobs.log").open("w", buffering=1) as log:
         env = os.environ | clis.configure(folder / "home", mock.url, own_retries=True)
         env |= clis.CLAUDE_SUBSCRIPTION
-        for job, place in enumerate(folders):
+
+        def take(number: int, place: Path) -> Job:
             place.mkdir()
-            key = {"CLAUDE_CODE_OAUTH_TOKEN": REVOKED} if job == mock.faults.bad_key else {}
-            jobs.append(
-                run_job(contender.script, place, env | key | {"TASK": task(job)}, mock.dusk)
-            )
-            print(job, asdict(jobs[-1]), file=log)
+            key = {"CLAUDE_CODE_OAUTH_TOKEN": REVOKED} if number in mock.faults.bad_keys else {}
+            job = run_job(contender.script, place, env | key | {"TASK": task(number)}, mock.dusk)
+            log.write(f"{number} {asdict(job)}\n")
+            return job
+
+        with ThreadPoolExecutor(at_once) as workers:
+            jobs = list(workers.map(take, range(len(folders)), folders))
     with (folder / "requests.log").open("w") as log:
         for entry, turn in zip(mock.log, mock.turns, strict=True):
             request = entry.request
             print(f"{request.time - mock.dusk:.0f}", request.api, entry.billed, turn, file=log)
-    (folder / "score.json").write_text(json.dumps(score(jobs, mock)))
+    (folder / "score.json").write_text(json.dumps(score(jobs, mock, at_once)))
 
 
 if __name__ == "__main__":
-    where = Path(sys.argv[2])
-    run(next(one for one in CONTENDERS if one.folder == where.name), int(sys.argv[1]), where)
+    where = Path(sys.argv[3])
+    chosen = next(one for one in CONTENDERS if one.folder == where.name)
+    run(chosen, int(sys.argv[1]), int(sys.argv[2]), where)

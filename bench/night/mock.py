@@ -48,7 +48,7 @@ class Mock(Provider):
         self.dusk = time.time()
         self.turns: list[Turn] = []
         """One for each entry of `log`."""
-        self._victims: dict[Mishap, str] = {}
+        self._victims: dict[int, str] = {}
         self._current = threading.local()
 
     def _decide(self, request: Request) -> Reply:
@@ -56,6 +56,8 @@ class Mock(Provider):
         turn = Turn(refusal) if refusal else self._work(request)
         self.turns.append(turn)
         self._current.cut_after = turn.cut_after
+        if refusal:
+            self.clock.slow_down()
         return turn.reply
 
     def _refusal(self, request: Request) -> Refusal | None:
@@ -90,8 +92,8 @@ class Mock(Provider):
         mishap = self.faults.mishaps.get((job, part))
         if mishap is None:
             return turn
-        is_first = mishap not in self._victims
-        is_victim = self._victims.setdefault(mishap, reads[0]) == reads[0]
+        is_first = job not in self._victims
+        is_victim = self._victims.setdefault(job, reads[0]) == reads[0]
         match mishap:
             case Mishap.CUT_STREAM if is_first:
                 return Turn(turn.reply, cut_after=0)
