@@ -30,7 +30,9 @@ PROJECT["ralph.sh"] = PROJECT["loop.sh"]
 def commands() -> Iterator[str]:
     """The loops and lines of `sh` blocks, and of systemd units, in which recoup runs an agent."""
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        for block in re.findall(r"^```(?:sh|ini)\n(.*?)^```", page.read_text(), re.M | re.S):
+        for block in re.findall(
+            r"^```(?:sh|ini)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+        ):
             if block.startswith("for "):
                 yield block
                 continue
