@@ -126,6 +126,22 @@ fn a_fallback_to_another_model_keeps_the_conversation_and_resume_fresh_leaves_it
 }
 
 #[test]
+fn a_conversation_that_was_left_is_not_taken_up_by_the_next_route() {
+    let scratch = stage(
+        "case $RECOUP_ATTEMPT in
+           1) step a; echo 'API Error: 400 due to tool use concurrency issues.' >&2; exit 1;;
+           2) echo 'API Error: 401 Unauthorized' >&2; exit 1;;
+         esac; answer Done.",
+    );
+    run(&scratch, "--fallback '--model small'").exits(0);
+    assert_eq!(
+        scratch.attempts("code"),
+        json!(["CONVERSATION_BROKEN", "AUTH_FAILED", null])
+    );
+    assert!(!scratch.read("calls").contains("--resume"));
+}
+
+#[test]
 fn intercepted_calls_are_recovered_one_by_one_and_a_pause_stops_the_script() {
     let scratch = stage(
         "step $$; [ -e bad ] && { echo '401 Unauthorized' >&2; exit 1; }; [ $RECOUP_ATTEMPT = 2 ] || kill -9 $$; answer Done.",

@@ -85,6 +85,10 @@ impl Handover {
         {
             return plain(run.shell(script, progress), &[script.into()]);
         }
+        if progress.afresh {
+            // Even if this attempt is refused, the next route must not go back to it.
+            self.answered = None;
+        }
         let why = progress
             .decision
             .as_ref()
