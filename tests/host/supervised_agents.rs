@@ -142,6 +142,46 @@ fn a_conversation_that_was_left_is_not_taken_up_by_the_next_route() {
 }
 
 #[test]
+fn a_fallback_that_cannot_start_leaves_the_run_waiting_for_its_first_route() {
+    let scratch = stage(
+        "[ $model = small ] && { echo \"error: unknown option '--model'\" >&2; exit 2; }
+         echo 'Usage limit reached, try again in 4 hours' >&2; exit 1",
+    );
+    run(&scratch, "--deadline 1h --fallback '--model small'")
+        .exits(124)
+        .says("after the deadline");
+    assert_eq!(
+        scratch.attempts("code"),
+        json!(["USAGE_LIMIT_BLOCKED", "TOOL_FAILED_PERMANENT"])
+    );
+}
+
+#[test]
+fn a_denial_is_not_mended_by_reading_and_is_never_passed_over_in_silence() {
+    let deny = r#"deny() { note '{"type":"user","permissionDecision":{"decision":"reject"}}'; close no; }"#;
+    let edit =
+        r#"reply tool_use '{"type":"tool_use","id":"e","name":"Write","input":{"file_path":"a"}}'"#;
+    let scratch = stage(&format!(
+        "{deny}; [ $RECOUP_ATTEMPT = 1 ] && {{ {edit}; deny; }}; step ls; answer Stuck."
+    ));
+    run(&scratch, "")
+        .exits(75)
+        .says("attempt 2 failed: INCOMPLETE (every edit was denied");
+
+    let scratch = stage(&format!(
+        "{deny}; step ls; open 'make test'; deny; answer 'May I test it?'"
+    ));
+    run(&scratch, "")
+        .exits(0)
+        .says("denied 1 of its tool calls");
+    let report = recoup(&scratch, "report").out;
+    assert!(
+        report.contains("was denied a call, and asked: May I"),
+        "{report}"
+    );
+}
+
+#[test]
 fn intercepted_calls_are_recovered_one_by_one_and_a_pause_stops_the_script() {
     let scratch = stage(
         "step $$; [ -e bad ] && { echo '401 Unauthorized' >&2; exit 1; }; [ $RECOUP_ATTEMPT = 2 ] || kill -9 $$; answer Done.",

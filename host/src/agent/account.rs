@@ -71,6 +71,8 @@ pub struct Account {
     pub progress: bool,
     /// A tool was called.
     pub called_tools: bool,
+    /// How many calls were not allowed.
+    pub denied: u64,
     /// The start of the last reply.
     pub last_words: Option<String>,
     /// The id of the conversation, if the job is itself an agent and that is known.

@@ -42,6 +42,8 @@ pub(super) enum Event {
     Touched(String),
     /// A call was not allowed to run: the one with this id, or else the latest.
     Denied(String),
+    /// The call with this id can change nothing.
+    Looked(String),
     TaskBegun(String),
     TaskEnded(String),
     /// How many background tasks are open now.

@@ -18,6 +18,7 @@ use super::route::{self, Route};
 use super::settings::Settings;
 use super::site::Site;
 
+use super::turn::TurnResult;
 use super::wrapper;
 use crate::types::Spend;
 
@@ -84,7 +85,7 @@ pub struct Agent {
     known_work: HashSet<u64>,
     /// The conversation in which the model last answered, and the cycle that it was stopped for.
     stuck: (Option<String>, Vec<u64>),
-    was_denied: bool,
+    last_ending: TurnResult,
 }
 
 impl Agent {
@@ -123,7 +124,7 @@ impl Agent {
             known_work: HashSet::new(),
             unanswered: None,
             stuck: Default::default(),
-            was_denied: false,
+            last_ending: TurnResult::Unknown,
         }
     }
 
@@ -237,7 +238,7 @@ impl Agent {
                 true => self.stuck.1.clone(),
                 false => Vec::new(),
             },
-            was_denied: self.was_denied,
+            last_ending: &self.last_ending,
         };
         Observer::of_agent(profiles, start, settings)
     }
@@ -251,7 +252,7 @@ impl Agent {
         self.abandoned |= account.lost && !account.answered;
         self.known_work.clone_from(&account.known_work);
         if account.answered {
-            self.was_denied = account.ending.is_denied();
+            self.last_ending = account.ending.clone();
             self.stuck = (self.conversation.clone(), account.stuck_on.clone());
             self.unanswered = None;
         } else if account.was_asked && self.asked.as_deref() != Some(GO_ON) {

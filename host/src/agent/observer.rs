@@ -17,7 +17,7 @@ use super::profile::Profile;
 use super::roster::{Own, Roster};
 use super::settings::Settings;
 use super::site::Site;
-use super::turn::{self, Circumstances, TurnResult};
+use super::turn::{self, Circumstances, Turn, TurnResult};
 use crate::types::{Failure, Spend};
 
 /// How many events from the output may wait for a poll.
@@ -34,7 +34,8 @@ pub(super) struct Start<'a> {
     pub task: Option<String>,
     pub known_work: HashSet<u64>,
     pub stuck_on: Vec<u64>,
-    pub was_denied: bool,
+    /// How the last attempt that was answered had ended.
+    pub last_ending: &'a TurnResult,
 }
 
 /// Turns what an attempt's agents print and record into signs of life, and then an account.
@@ -57,7 +58,7 @@ pub struct Observer {
     progress: (bool, bool),
     scanned: bool,
     reviewed: Option<Duration>,
-    was_denied: bool,
+
     warned: bool,
     /// The conversations of nested runs, which see to them themselves.
     disowned: HashSet<String>,
@@ -85,6 +86,7 @@ impl Observer {
         let mut own = Followed::new(start.site, start.conversation, Standing::Named, settings);
         own.follower.iter_mut().for_each(|f| f.skip_to_end());
         own.state.warned_of = start.stuck_on;
+        own.state.turn = Turn::after(start.last_ending);
         observer.roster.all.push(own);
         observer.roster.own = Some(Own {
             task: start.task,
@@ -92,7 +94,7 @@ impl Observer {
         });
         observer.listen_for(start.site);
         observer.log.known = start.known_work;
-        observer.was_denied = start.was_denied;
+
         observer
     }
 
@@ -111,7 +113,7 @@ impl Observer {
             progress: (false, false),
             scanned: false,
             reviewed: None,
-            was_denied: false,
+
             warned: false,
             disowned: HashSet::new(),
             before_kill: None,
@@ -228,6 +230,10 @@ impl Observer {
             answered: self.counted().any(|followed| followed.state.answered),
             progress: self.progress.1,
             called_tools: self.counted().any(|followed| followed.state.turn.calls > 0),
+            denied: self
+                .counted()
+                .map(|followed| followed.state.turn.denied())
+                .sum(),
             last_words: self.log.brief.last_reply().map(str::to_owned),
             conversation: self.conversation().map(str::to_owned),
             transcript: (self.own().and_then(with_file))
@@ -334,7 +340,6 @@ impl Observer {
             text: Some(&*text).filter(|_| !stdout.structured),
             has_open_call: state.has_own_open_call(),
             sees_calls: own.has_transcript() || state.turn.calls > 0,
-            was_denied: self.was_denied,
         });
         // Some agents report a success although the provider never answered.
         let unanswered = exit == Some(0)

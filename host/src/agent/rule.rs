@@ -28,6 +28,7 @@ pub(super) enum Kind {
     Output,
     Touched,
     Denied,
+    Looked,
     TaskBegun,
     TaskEnded,
     Tasks,
@@ -92,7 +93,9 @@ impl Rule {
             return Err("say where it is found, as in from = [\"stdout\"]".into());
         }
         let missing = match kind {
-            Kind::Conversation | Kind::Call | Kind::Result if !self.id.is_set() => "id",
+            Kind::Conversation | Kind::Call | Kind::Result | Kind::Looked if !self.id.is_set() => {
+                "id"
+            }
             Kind::TaskBegun | Kind::TaskEnded | Kind::Tasks if !self.id.is_set() => "id",
             Kind::Call if !self.input.is_set() => "input",
             Kind::Quota if !self.reset.is_set() => "reset",
@@ -175,6 +178,7 @@ impl Rule {
             Kind::Output => Event::Output(text),
             Kind::Touched => Event::Touched(text),
             Kind::Denied => Event::Denied(id),
+            Kind::Looked => Event::Looked(id),
             Kind::TaskBegun => Event::TaskBegun(id),
             Kind::TaskEnded => Event::TaskEnded(id),
             Kind::Tasks => Event::Tasks(self.id.texts(scope).len()),

@@ -30,12 +30,6 @@ pub enum TurnResult {
     Unknown,
 }
 
-impl TurnResult {
-    pub(super) fn is_denied(&self) -> bool {
-        matches!(self, TurnResult::Incomplete(why) if why == ALL_DENIED || why == EDITS_DENIED)
-    }
-}
-
 /// What is known from outside the events when the turn is judged.
 pub(super) struct Circumstances<'a> {
     /// None if the process did not exit by itself.
@@ -45,8 +39,6 @@ pub(super) struct Circumstances<'a> {
     pub has_open_call: bool,
     /// Whether every call would have been seen.
     pub sees_calls: bool,
-    /// The last attempt was not allowed to do its work.
-    pub was_denied: bool,
 }
 
 #[derive(Debug, Default)]
@@ -61,13 +53,29 @@ pub(super) struct Turn {
     pub calls: u64,
     /// In the transcript, and in the output.
     denied: [u64; 2],
+    /// The last attempt ended with every call denied.
+    was_denied: bool,
     /// The transcript's latest call.
     last_call: String,
-    /// Its calls from the first edit on, without those that were denied. Any of them may have written.
+    /// Its calls from the first edit on, that may have written: neither denied, nor only a look.
     allowed_since_edit: Option<HashSet<String>>,
 }
 
 impl Turn {
+    /// A turn that goes on from one with this ending. What that was denied is still undone.
+    pub fn after(earlier: &TurnResult) -> Turn {
+        let was = |cause| matches!(earlier, TurnResult::Incomplete(why) if why == cause);
+        Turn {
+            was_denied: was(ALL_DENIED),
+            allowed_since_edit: was(EDITS_DENIED).then(HashSet::new),
+            ..Turn::default()
+        }
+    }
+
+    pub fn denied(&self) -> u64 {
+        self.denied[0].max(self.denied[1])
+    }
+
     pub fn take(&mut self, source: Source, event: &Event) {
         let printed = source != Source::Transcript;
         if !printed {
@@ -124,7 +132,7 @@ impl Turn {
                 }
             }
             (Event::Touched(_), none @ None) => *none = Some([self.last_call.clone()].into()),
-            (Event::Denied(id), Some(allowed)) => {
+            (Event::Denied(id) | Event::Looked(id), Some(allowed)) => {
                 allowed.remove(if id.is_empty() { &self.last_call } else { id });
             }
             _ => {}
@@ -163,21 +171,20 @@ impl Turn {
             }
             (_, printed) => finished_in_text || *printed == TurnResult::Finished,
         };
-        let denied = self.denied[0].max(self.denied[1]);
-        let blocked = (denied > 0 || around.was_denied) && denied >= self.calls;
+        let blocked = (self.denied() > 0 || self.was_denied) && self.denied() >= self.calls;
         let clean = around.exit == Some(0);
         // The end of a task can be missed, so a clean exit is doubted only on the agent's count.
         let outstanding = self.has_tasks() && (!clean || self.counted_tasks.is_some());
         if !finished && !clean {
             TurnResult::Unknown
-        } else if blocked && around.sees_calls {
-            TurnResult::Incomplete(ALL_DENIED.into())
         } else if self
             .allowed_since_edit
             .as_ref()
             .is_some_and(HashSet::is_empty)
         {
             TurnResult::Incomplete(EDITS_DENIED.into())
+        } else if blocked && around.sees_calls {
+            TurnResult::Incomplete(ALL_DENIED.into())
         } else if outstanding && around.exit.is_some() {
             TurnResult::Incomplete("its background work had not ended".into())
         } else if finished && !outstanding && (clean || !around.has_open_call) {

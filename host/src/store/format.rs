@@ -380,4 +380,6 @@ struct AgentForm {
     transcript: Option<String>,
     last_words: Option<String>,
     called_tools: bool,
+    #[serde(default)]
+    was_denied: bool,
 }

@@ -22,8 +22,12 @@ impl Need {
             Status::Running => return None,
             Status::Succeeded | Status::Rescued => {
                 let words = progress.agent.last_words.as_deref().unwrap_or_default();
+                let cause = match progress.agent.was_denied {
+                    true => "was denied a call",
+                    false => "called no tool",
+                };
                 return progress.agent.only_asked().then(|| Need {
-                    why: format!("it called no tool, and asked: {}", last_sentence(words)),
+                    why: format!("it {cause}, and asked: {}", last_sentence(words)),
                     command: format!("recoup show {id}"),
                 });
             }

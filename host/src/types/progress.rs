@@ -116,14 +116,18 @@ pub struct AgentNotes {
     pub last_words: Option<String>,
     /// Whether it has called a tool in any attempt.
     pub called_tools: bool,
+    /// Whether a call of its latest attempt was not allowed.
+    pub was_denied: bool,
 }
 
 impl AgentNotes {
-    /// Whether it called no tool and ended on a question, so that a success may have done nothing.
+    /// Whether it ended on a question, with no tool called or with one denied, so that
+    /// a success may have done nothing.
     pub fn only_asked(&self) -> bool {
         let closes = |c: char| c.is_whitespace() || "*_`\"')”’".contains(c);
         let words = self.last_words.as_deref().unwrap_or_default();
-        !self.called_tools && words.trim_end_matches(closes).ends_with(['?', '？', '؟'])
+        (!self.called_tools || self.was_denied)
+            && words.trim_end_matches(closes).ends_with(['?', '？', '؟'])
     }
 }
 

@@ -101,11 +101,13 @@ fn denied_work_stays_incomplete_until_a_call_is_allowed() {
 
 #[test]
 fn a_turn_that_could_read_but_not_write_is_incomplete() {
-    // Capitals are edits, and each call is followed by `-` once it is denied.
+    // Capitals are edits, `r` only reads, and each call is followed by `-` once it is denied.
     for (calls, finished) in [
         ("aB-", false),
         ("aB-c-D-", false),
         ("aBC--", false),
+        ("aB-r", false),
+        ("aBr", true),
         ("ab-", true),
         ("aB-c", true),
         ("AB-", true),
@@ -123,6 +125,7 @@ fn a_turn_that_could_read_but_not_write_is_incomplete() {
             let mut record = match denied {
                 Some(_) => back("no"),
                 None if sign.is_uppercase() => call("Edit", json!({"file_path": sign})),
+                None if sign == 'r' => call("Bash", json!({"command": "cat a b"})),
                 None => call("Bash", json!({"command": sign})),
             };
             if let Some(id) = denied {

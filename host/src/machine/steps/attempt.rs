@@ -53,6 +53,7 @@ impl Machine {
                         transcript: notes.transcript.or(earlier.transcript),
                         last_words: notes.last_words.or(earlier.last_words),
                         called_tools: notes.called_tools || earlier.called_tools,
+                        was_denied: notes.was_denied,
                     };
                 }
                 Sign::Note(event) => self.note(event),

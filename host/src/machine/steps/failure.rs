@@ -15,6 +15,9 @@ use crate::types::{
 /// An attempt that ran for longer than this was at work, and not just failing slowly.
 const LONG_WORK: Duration = Duration::from_secs(15 * 60);
 
+/// How an agent fails that is wrongly installed or invoked.
+const CANNOT_START: [Code; 2] = [Code::TOOL_FAILED_PERMANENT, Code::EXECUTION_FAILED];
+
 impl Machine {
     pub(super) fn failed(&mut self, mut failed: Failed) -> Effect {
         self.progress.reason = None;
@@ -105,7 +108,7 @@ impl Machine {
             .push((self.now, event, Some(evidence)));
         self.commits = true;
 
-        let stop = self.act_on(&decision, failed.exit_code);
+        let stop = self.act_on(&decision, &failed);
         match (failed.obstacle, stop) {
             (Some(Obstacle::NotRepeatable(_)) | None, Some(end)) => self.finish(end),
             (Some(obstacle), _) => self.blocked(obstacle, failed.exit_code),
@@ -144,7 +147,8 @@ impl Machine {
     }
 
     /// Prepares the next attempt as the decision says, or gives the run's end.
-    fn act_on(&mut self, decision: &Decision, exit_code: i32) -> Option<RunResult> {
+    fn act_on(&mut self, decision: &Decision, attempt: &Failed) -> Option<RunResult> {
+        let exit_code = attempt.exit_code;
         let failed = || RunResult::new(Status::Failed, exit_code, &decision.reason);
         self.progress.compact = decision.action == ActionKind::CompactAndRetry;
         let mut end = match decision.action {
@@ -185,6 +189,15 @@ impl Machine {
         match decision.blame {
             Blame::Route if !self.plan.routes.is_empty() => return self.blame_route(decision, end),
             Blame::Route => {}
+            // A fallback that cannot even start says nothing of the job, which can wait for another route.
+            Blame::Job
+                if end.is_some()
+                    && !attempt.did_work
+                    && self.progress.routing.current > 0
+                    && CANNOT_START.contains(&decision.code) =>
+            {
+                return self.blame_route(decision, end);
+            }
             Blame::Job => self.served(false),
             Blame::Conversation => {
                 self.served(false);

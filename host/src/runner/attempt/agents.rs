@@ -190,6 +190,7 @@ impl Agents {
                 .map(|path| path.to_string_lossy().into_owned()),
             last_words: account.last_words.as_deref().map(|words| run.redact(words)),
             called_tools: account.called_tools,
+            was_denied: account.denied > 0,
         };
         self.tell(
             account.conversation.as_deref(),

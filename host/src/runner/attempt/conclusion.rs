@@ -106,7 +106,14 @@ pub(in crate::runner) async fn conclude(
             failed.did_work = !agents.is_job || account.answered;
             failed.advice = failed.advice.as_deref().map(|advice| run.redact(advice));
         }
-        Outcome::Succeeded if agents.is_job => report_leftovers(run, &mut process).await,
+        Outcome::Succeeded if agents.is_job => {
+            if let count @ 1.. = account.denied {
+                run.console.say(format_args!(
+                    "warning: the agent was denied {count} of its tool calls"
+                ));
+            }
+            report_leftovers(run, &mut process).await
+        }
         Outcome::Succeeded | Outcome::Blocked(_) | Outcome::Cancelled(_) | Outcome::Broke(_) => {}
     }
     let attempted = AttemptResult {

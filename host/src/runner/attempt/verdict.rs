@@ -28,7 +28,12 @@ pub(super) fn outcome(
         ..printed.clone()
     };
     let failed = |failure, exit_code: i32| Outcome::Failed(Failed::new(failure, exit_code.max(1)));
-    let advised = |failure, exit_code: i32, advice| {
+    // The agent's record is the whole cause, and its output would only hide that.
+    let advised = |code, message, exit_code: i32, advice| {
+        let failure = Failure {
+            message,
+            ..Failure::declared(code)
+        };
         Outcome::Failed(Failed {
             advice: Some(advice),
             ..Failed::new(failure, exit_code.max(1))
@@ -47,7 +52,8 @@ pub(super) fn outcome(
             if code == 0 || account.refusal.is_none() =>
         {
             advised(
-                declared(Code::INCOMPLETE, why.clone()),
+                Code::INCOMPLETE,
+                why.clone(),
                 code,
                 format!("The last turn did not finish the task: {why}."),
             )
@@ -67,7 +73,7 @@ pub(super) fn outcome(
         (Exit::Looping(what), _) => {
             let advice =
                 format!("You were stopped for repeating yourself: {what}. Do something else.");
-            advised(declared(Code::LOOPING, what), 1, advice)
+            advised(Code::LOOPING, what, 1, advice)
         }
         (Exit::Aborted(Abort::Stalled(_)), TurnResult::Failed(failure)) => {
             failed(failure, EXIT_TIMED_OUT)
