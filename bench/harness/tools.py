@@ -46,14 +46,14 @@ def _cargo(
 def recoup() -> Path:
     if given := os.environ.get("RECOUP_BENCH_COMMAND"):
         return Path(given).resolve()
-    return _cargo("recoup", "build", "--release", "--locked", "--bin=recoup")
+    return _cargo("recoup", "build", "--profile=shipped", "--locked", "--bin=recoup")
 
 
 @cache
 def library() -> Path:
     if given := os.environ.get("RECOUP_BENCH_LIBRARY"):
         return Path(given).resolve()
-    built = _cargo("library", "build", "--release", "--locked", "--bench=library")
+    built = _cargo("library", "build", "--profile=shipped", "--locked", "--bench=library")
     # That also replaced the command with one that has the features of the dev-dependencies.
     recoup.cache_clear()
     return built

@@ -17,7 +17,6 @@ use super::profile::Profile;
 use super::route::{self, Route};
 use super::settings::Settings;
 use super::site::Site;
-
 use super::turn::TurnResult;
 use super::wrapper;
 use crate::types::Spend;

@@ -13,8 +13,8 @@ const MAX_MESSAGE: usize = 8 << 10;
 const ALL_DENIED: &str = "every tool call was denied; give the agent permission";
 const EDITS_DENIED: &str = "every edit was denied; give the agent permission to write";
 
-/// No more calls than this are in flight together.
-const MAX_PENDING: usize = 256;
+/// More allowed calls than can be in flight together, so some of them will never be denied.
+const MAX_ALLOWED: usize = 256;
 
 /// How the agent's own record says that its turn ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub(super) struct Turn {
     was_denied: bool,
     /// The transcript's latest call.
     last_call: String,
-    /// Its calls from the first edit on, that may have written: neither denied, nor only a look.
+    /// Its calls from the first edit on that may have written: neither denied, nor only a look.
     allowed_since_edit: Option<HashSet<String>>,
 }
 
@@ -127,7 +127,7 @@ impl Turn {
         match (event, &mut self.allowed_since_edit) {
             (Event::Call(call), allowed) => {
                 self.last_call.clone_from(&call.id);
-                if let Some(allowed) = allowed.as_mut().filter(|all| all.len() < MAX_PENDING) {
+                if let Some(allowed) = allowed.as_mut().filter(|all| all.len() < MAX_ALLOWED) {
                     allowed.insert(call.id.clone());
                 }
             }

@@ -189,7 +189,7 @@ impl Machine {
         match decision.blame {
             Blame::Route if !self.plan.routes.is_empty() => return self.blame_route(decision, end),
             Blame::Route => {}
-            // A fallback that cannot even start says nothing of the job, which can wait for another route.
+            // A fallback that cannot even start says nothing of the job.
             Blame::Job
                 if end.is_some()
                     && !attempt.did_work
