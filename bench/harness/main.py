@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import (
+    agents,
+    backlog,
     classify,
     journal,
     kill,
@@ -37,6 +39,8 @@ def main() -> int:
         "artifact": kill.artifact,
         "tree": kill.tree,
         "line": output.long_line,
+        "agents": agents.run,
+        "backlog": backlog.run,
         "journal": journal.run,
         "report": summary.run,
         "nodes": watchdog.nodes,

@@ -12,7 +12,7 @@ from .report import Row, Standing, Versus
 from .scratch import scratch
 from .tools import BenchError
 
-SEEDS = [101, 102]
+SEEDS = [201, 202, 203, 204]
 
 
 @dataclass(frozen=True)
