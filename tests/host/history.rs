@@ -122,3 +122,22 @@ fn a_large_prune_leaves_the_rest_whole_and_gives_the_space_back() {
         scratch.recoup("resume paused").exits(0);
     }
 }
+
+#[test]
+fn the_list_in_json_has_every_run_once_across_pages_and_gaps() {
+    let scratch = Scratch::new();
+    scratch.run(&["--name", "1"], "true");
+    let copies = "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+        INSERT INTO runs (id, name, command, cwd, status, started, updated, fence, lease_until, progress, number)
+        SELECT printf('%012x', i), i, command, cwd, status, started, updated, fence, lease_until, progress, i
+        FROM n, runs WHERE i NOT BETWEEN 100 AND 699";
+    scratch.database().execute(copies, []).unwrap();
+    let names = || (1..100).chain(700..=1000).rev().map(|n| n.to_string());
+    for (flags, count) in [("", 400), ("--limit 302", 302), ("--limit 0", 0)] {
+        let listed = scratch.recoup(&format!("runs --json {flags}")).json();
+        assert_eq!(
+            each(&listed, "name"),
+            names().take(count).collect::<serde_json::Value>()
+        );
+    }
+}

@@ -110,6 +110,19 @@ impl Store {
         })
     }
 
+    /// All runs, newest first, a page at a time. No transaction is open between two pages.
+    pub fn pages_of_runs(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<Vec<Run>, StoreError>>, StoreError> {
+        const PAGE: i64 = 256;
+        let sql = "SELECT coalesce((SELECT min(number) FROM runs), 1), coalesce((SELECT max(number) FROM runs), 0)";
+        let (first, last): (i64, i64) =
+            self.read(|db| db.query_row(sql, [], |row| row.try_into()))?;
+        let clause = "WHERE number > ? AND number <= ? ORDER BY number DESC";
+        let tops = (first..=last).rev().step_by(PAGE as usize);
+        Ok(tops.map(move |top| self.read(|db| self.select(db, clause, [top - PAGE, top]))))
+    }
+
     /// The run with this id, or else the latest with this name.
     pub fn run(&self, id_or_name: &str) -> Result<Run, StoreError> {
         let clause = "WHERE number = coalesce((SELECT number FROM runs WHERE id = lower(?1)),

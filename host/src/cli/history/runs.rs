@@ -1,6 +1,6 @@
 //! `recoup runs`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,6 +8,7 @@ use clap::Args;
 use jiff::Timestamp;
 use recoup::store::{Doing, Run, Status};
 use recoup::{Store, wire};
+use serde::ser::{SerializeSeq, Serializer};
 use unicode_width::UnicodeWidthStr;
 
 use super::words;
@@ -36,10 +37,7 @@ impl Runs {
     pub fn execute(self) -> Result<()> {
         let store = crate::store()?;
         if self.json {
-            let runs = store.runs(self.limit)?;
-            return Ok(terminal::print_json(
-                &runs.iter().map(wire::Run::from).collect::<Vec<_>>(),
-            )?);
+            return self.print_json(&store);
         }
         if self.watch {
             return self.watch(&store);
@@ -55,6 +53,26 @@ impl Runs {
             );
         }
         Ok(())
+    }
+
+    fn print_json(&self, store: &Store) -> Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        let mut serializer = serde_json::Serializer::pretty(&mut out);
+        let mut list = serializer.serialize_seq(None).map_err(io::Error::from)?;
+        let mut left = self.limit.map_or(usize::MAX, |limit| limit as usize);
+        let mut pages = store.pages_of_runs()?;
+        while left > 0
+            && let Some(page) = pages.next()
+        {
+            for run in page?.iter().take(left) {
+                list.serialize_element(&wire::Run::from(run))
+                    .map_err(io::Error::from)?;
+                left -= 1;
+            }
+        }
+        list.end().map_err(io::Error::from)?;
+        writeln!(out)?;
+        Ok(out.flush()?)
     }
 
     fn list(&self, store: &Store) -> Result<Vec<Run>> {
